@@ -1,0 +1,60 @@
+"""What a model file says about itself. models/README.md describes the format."""
+
+from typing import Any
+
+from pydantic import BaseModel, FiniteFloat, ValidationError
+
+from edge_runtime.errors import ModelError
+from edge_runtime.frames.prepare import FrameSpec
+
+FORMAT_VERSION = 1
+VERSION_KEY = "beltsight.format"
+INFO_KEY = "beltsight.info"
+UNKNOWN = "unknown"
+"""The label of a defect that is of no taught type."""
+
+
+class GoodScores(BaseModel, frozen=True):
+    """How good frames scored when they were held out of training: the yardstick for drift."""
+
+    median: FiniteFloat
+    spread: FiniteFloat
+    """A robust standard deviation."""
+
+
+class ModelInfo(BaseModel, frozen=True):
+    """The JSON stored under INFO_KEY."""
+
+    labels: list[str]
+    """The labels that the model can report, in the order of its `labels` output."""
+    good_class: str | None
+    """None for a plain classifier, which reports every frame."""
+    frame: FrameSpec
+    frame_size: tuple[int, int]
+    """Width and height of a typical training image."""
+    threshold: FiniteFloat
+    good_scores: GoodScores | None
+    descriptor: str
+    method: str
+    training: dict[str, Any] = {}
+    """The training summary, for people. The runtime does not use it."""
+
+    def to_metadata(self) -> dict[str, str]:
+        """The entries for the ONNX file's `metadata_props`."""
+        return {VERSION_KEY: str(FORMAT_VERSION), INFO_KEY: self.model_dump_json()}
+
+    @classmethod
+    def from_metadata(cls, metadata: dict[str, str], name: str) -> "ModelInfo":
+        """Read the entries of the ONNX file called `name`."""
+        version = metadata.get(VERSION_KEY, "")
+        if not version.isdecimal():
+            raise ModelError(f"{name}: is an ONNX file, but not a Beltsight model. Make one with `beltsight train`.")
+        if int(version) > FORMAT_VERSION:
+            raise ModelError(
+                f"{name}: has model format {version}, and this release reads formats up to {FORMAT_VERSION}. "
+                "Upgrade Beltsight on this machine."
+            )
+        try:
+            return cls.model_validate_json(metadata.get(INFO_KEY, ""))
+        except ValidationError as error:
+            raise ModelError(f"{name}: its metadata is damaged. Copy the model again, or train it again.") from error
