@@ -36,6 +36,11 @@ def to_numpy(array: Array) -> NDArray[Any]:
     return np.from_dlpack(array, device="cpu") if is_foreign(array) else np.asarray(array)
 
 
+def on_host(data: Any) -> Any:
+    """Like `to_numpy`, but lists, data frames and sparse matrices pass unchanged, for scikit-learn to check."""
+    return to_numpy(data) if is_foreign(data) else data
+
+
 def is_foreign(array: object) -> bool:
     """Whether this is an array of another library than numpy. Lists and data frames are not."""
     return is_array_api_obj(array) and not is_numpy_array(array)

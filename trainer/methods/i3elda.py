@@ -1,7 +1,7 @@
 """I3E-LDA: Jin, Lv et al., "Fabric image classification algorithm based on improved 3E-LDA" (2024)."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 from sklearn.utils._param_validation import Interval
@@ -9,7 +9,7 @@ from sklearn.utils._param_validation import Interval
 from trainer.methods.backend import Array, identity, namespace, to_numpy
 from trainer.methods.base import Discriminant, eigenvector_projection
 from trainer.methods.linalg import leading_eigenpairs, median, squared_norms
-from trainer.methods.robust_scatter import RobustScatter, robust_scatter
+from trainer.methods.robust_scatter import SCATTER_CONSTRAINTS, RobustScatter, robust_scatter
 from trainer.methods.scaling import standardise
 
 DIAGONAL_FLOOR = 0.1
@@ -50,10 +50,9 @@ class I3ELDA(Discriminant):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **SCATTER_CONSTRAINTS,
         "alpha": [Interval(Real, 0, 1, closed="right")],
-        "n_neighbors": [Interval(Integral, 0, None, closed="left")],
         "gamma": [Interval(Real, 0, None, closed="left")],
-        "beta_scale": [Interval(Real, 0, None, closed="neither")],
         "standardize": ["boolean"],
     }
 
@@ -74,10 +73,9 @@ class I3ELDA(Discriminant):
     def fit(self, X: Array, y: Array) -> Self:
         """Learn from X (n_samples, n_features), on its own device, and class labels y (n_samples,)."""
         X, labels = self._read_training_set(X, y)
-        xp = namespace(X)
         samples, mean, scale = standardise(X, rescale=self.standardize)
         scatter = robust_scatter(samples, labels, self.n_neighbors, self.beta_scale)
-        stuck = scatter.stuck_features(xp.maximum(xp.max(X, axis=0), -xp.min(X, axis=0)) / scale)
+        stuck = scatter.stuck_features(X, scale)
         diagonal = _repaired_diagonal(scatter.diagonal, stuck, squared_norms(samples, axis=0))
         values, directions = _shrunk_directions(scatter, diagonal, self.alpha)
         self.projection_ = eigenvector_projection(mean, scale, directions)

@@ -62,7 +62,7 @@ class ILDA(Discriminant):
         "multilabel": [StrOptions({"joint", "replicate"})],
     }
 
-    def __init__(self, ridge: float = 0.1, standardize: bool = True, multilabel: str = "joint") -> None:
+    def __init__(self, ridge: float = 0.3, standardize: bool = True, multilabel: str = "joint") -> None:
         self.ridge = ridge
         self.standardize = standardize
         self.multilabel = multilabel

@@ -23,12 +23,12 @@ EIGENVALUE_CUT = 1e-10
 class KCCA(Discriminant):
     """Kernel canonical correlation analysis between the samples and their labels.
 
-    The paper's form is `KCCA(kernel="poly", gamma=1, ridge=0, standardize=False, n_landmarks=None)`.
+    The paper's form is `KCCA(gamma=1, ridge=0, standardize=False, n_landmarks=None)`.
 
     Parameters
     ----------
-    kernel : "rbf" or "poly"
-        `exp(-gamma |x - y|^2)` or `(gamma x'y + 1)^degree`.
+    kernel : "poly" or "rbf"
+        `(gamma x'y + 1)^degree`, the default, or `exp(-gamma |x - y|^2)`.
     degree : int
         Of the polynomial kernel; 1 makes it linear.
     gamma : float or None
@@ -76,7 +76,7 @@ class KCCA(Discriminant):
 
     def __init__(
         self,
-        kernel: str = "rbf",
+        kernel: str = "poly",
         degree: int = 2,
         gamma: float | None = None,
         ridge: float | str = "auto",

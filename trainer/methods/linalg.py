@@ -55,6 +55,11 @@ def thin_svd(matrix: Array, relative_cut: float = 0.0, floor: float = 0.0) -> tu
     return (right, values[:rank], left) if wide else (left, values[:rank], right)
 
 
+def unit_columns(matrix: Array) -> Array:
+    """The matrix with each column scaled to length 1."""
+    return matrix / namespace(matrix).sqrt(squared_norms(matrix, axis=0))
+
+
 def column_signs(matrix: Floats) -> Floats:
     """The +1 or -1 that makes each column's largest entry positive, so that eigenvectors are reproducible."""
     largest = matrix[np.abs(matrix).argmax(axis=0), np.arange(matrix.shape[1])]

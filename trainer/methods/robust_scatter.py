@@ -1,8 +1,10 @@
 """The outlier-resistant class centres and scatter matrices of 3E-LDA, which I3E-LDA shares."""
 
 from dataclasses import dataclass
+from numbers import Integral, Real
 
 import numpy as np
+from sklearn.utils._param_validation import Interval
 
 from trainer.methods.backend import Array, beside, identity, namespace, to_numpy
 from trainer.methods.labels import Labels
@@ -11,6 +13,10 @@ from trainer.methods.scaling import ROUNDING
 
 RECONSTRUCTION_RIDGE = 1e-3
 CENTRE_DISTANCE_FLOOR = 1e-6
+SCATTER_CONSTRAINTS = {
+    "n_neighbors": [Interval(Integral, 0, None, closed="left")],
+    "beta_scale": [Interval(Real, 0, None, closed="neither")],
+}
 
 
 @dataclass(frozen=True)
@@ -30,9 +36,11 @@ class RobustScatter:
     between: Array
     diagonal: Array
 
-    def stuck_features(self, magnitude: Array) -> Array:
-        """Which features vary within no class, beyond the rounding of values as large as `magnitude`."""
-        return namespace(magnitude).sqrt(self.diagonal / self.within.shape[0]) <= ROUNDING * magnitude
+    def stuck_features(self, X: Array, scale: Array | float = 1.0) -> Array:
+        """Which features vary within no class, beyond the rounding of X. The scatter is that of `X / scale`."""
+        xp = namespace(X)
+        magnitude = xp.maximum(xp.max(X, axis=0), -xp.min(X, axis=0)) / scale
+        return xp.sqrt(self.diagonal / X.shape[0]) <= ROUNDING * magnitude
 
 
 def robust_scatter(X: Array, labels: Labels, n_neighbors: int, beta_scale: float = 1.0) -> RobustScatter:
