@@ -11,7 +11,7 @@ from trainer.methods.backend import Floats
 from trainer.methods.projection import Projection
 
 FLOAT32_TOLERANCE = 1e-4
-"""The rounding error allowed in a kernel projection, as a share of the spread of its output."""
+"""A kernel projection's allowed rounding error, tried on its landmarks, as a share of its output's spread."""
 FLOAT32_LIMIT = 1e30
 MIN_EXPONENT = -50.0
 """An RBF value below exp(-50) adds nothing, and would slow the product after it with subnormal numbers."""
@@ -38,12 +38,11 @@ def needs_float64(projection: Projection) -> bool:
     if projection.kernel is None or projection.landmarks is None:
         return False
     probes = projection.landmarks[:: -(-len(projection.landmarks) // PROBE_ROWS)]
-    values = projection.kernel(probes, projection.landmarks)
-    if np.abs(values).max() > FLOAT32_LIMIT:
-        return True
-    # The terms' rounding errors are independent, so they add in quadrature.
-    error = np.finfo(np.float32).eps * np.sqrt(values**2 @ projection.matrix**2).max()
-    return bool(error > FLOAT32_TOLERANCE * (values @ projection.matrix).std(axis=0).max())
+    exact = projection.kernel(probes, projection.landmarks) @ projection.matrix
+    with np.errstate(all="ignore"):
+        values = projection.kernel(probes.astype(np.float32), projection.landmarks.astype(np.float32))
+        error = np.abs(values @ projection.matrix.astype(np.float32) - exact).max()
+    return not (np.abs(values).max() < FLOAT32_LIMIT and error <= FLOAT32_TOLERANCE * exact.std(axis=0).max())
 
 
 @dataclass(frozen=True)

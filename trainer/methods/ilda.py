@@ -106,9 +106,9 @@ class ILDA(Discriminant):
         """Change the labels of samples that were added with `y_old`. The scatter stays, so it is never singular."""
         check_is_fitted(self, "projection_")
         rows, old, weights = self._read_batch(X, y_old, sample_weight, reset=False)
-        _, new, new_weights = self._read_batch(X, y_new, sample_weight, reset=False)
+        new = self._read_batch(X, y_new, sample_weight, reset=False)[1]
         self._check_held(old)
-        if not np.array_equal(weights, new_weights):  # replicated samples change in number with their labels
+        if self.multilabel == "replicate":  # the number of copies changes with the labels
             return self.partial_fit(X, y_new, sample_weight).remove(X, y_old, sample_weight)
         self._set_classes(new.joined_with(self.classes_))
         before, after, moments = old.over(self.classes_), new.over(self.classes_), self._moments

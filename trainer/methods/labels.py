@@ -57,7 +57,7 @@ def read_labels(y: Array, n_samples: int, *, allow_multi_hot: bool) -> Labels:
         return Labels(np.arange(y.shape[1]), read_multi_hot(y), multi_hot=True)
     if y.ndim == 2:
         y = column_or_1d(y, warn=True)
-    if y.dtype == object:
+    if y.dtype == object and len({isinstance(label, str) for label in y}) == 1:  # a mix is strings with gaps
         y = np.array(y.tolist())
     if y.dtype.kind not in "biufUS" or (y.dtype.kind == "f" and not np.all(np.isfinite(y) & (y == np.round(y)))):
         raise ValueError("Unknown label type: y is continuous or has missing values. Give integers or strings.")
