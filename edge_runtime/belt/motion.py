@@ -1,0 +1,60 @@
+"""How far the picture moved between two frames."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.frames.decode import Frame
+
+ROWS = 192
+COLUMNS = 32
+SHADING_ROWS = 9
+MIN_OVERLAP = 0.25
+MIN_CONTRAST = 1.5
+MIN_CORRELATION = 0.5
+DISTINCTNESS = 0.6
+
+Profile = NDArray[np.float32]
+"""A frame shrunk to (rows, COLUMNS) without its shading. Product moves towards row 0."""
+
+
+def profile_of(frame: Frame, direction: str) -> Profile:
+    """What `find_shift` compares."""
+    height, width = frame.shape[:2]
+    upright = direction in ("up", "down")
+    size = (COLUMNS, min(height, ROWS)) if upright else (min(width, ROWS), COLUMNS)
+    small = cv2.resize(frame, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    small = small.mean(axis=2) if small.ndim == 3 else small
+    small = small if upright else small.T
+    small = np.ascontiguousarray(small[::-1] if direction in ("down", "right") else small)
+    # Uneven light and streaks along the belt look the same at every shift, and would pass for standing still.
+    return small - cv2.blur(small, (1, SHADING_ROWS))
+
+
+def find_shift(before: Profile, after: Profile, max_rows: float) -> int | None:
+    """The rows by which `after` has moved on; None if the frames are blank, periodic or unrelated."""
+    edge = SHADING_ROWS // 2
+    before, after = before[edge:-edge], after[edge:-edge]
+    rows = len(before)
+    if before.shape != after.shape or min(np.abs(before).max(), np.abs(after).max()) < MIN_CONTRAST:
+        return None
+    count = int(min(max_rows, rows * (1 - MIN_OVERLAP))) + 1
+    products = np.bincount(_diagonals(rows), (before @ after.T).ravel())[rows : rows + count]
+    energy_before = np.cumsum(np.square(before).sum(axis=1)[::-1])[::-1][:count]
+    energy_after = np.cumsum(np.square(after).sum(axis=1))[::-1][:count]
+    correlation = products / np.sqrt(energy_before * energy_after + 1e-6)
+
+    padded = np.pad(correlation, 1, constant_values=-1)
+    peaks = np.sort(correlation[(correlation >= padded[:-2]) & (correlation >= padded[2:])])
+    best, rival = peaks[-1], peaks[-2] if len(peaks) > 1 else 0
+    shift = int(correlation.argmax())
+    distinct = best > MIN_CORRELATION and 1 - best + 1e-4 < DISTINCTNESS * (1 - rival)
+    return shift if distinct and shift < count - 1 else None
+
+
+@cache
+def _diagonals(rows: int) -> NDArray[np.intp]:
+    """For each entry of a (rows, rows) matrix, its row less its column, plus `rows`."""
+    return np.subtract.outer(np.arange(rows), np.arange(rows)).ravel() + rows

@@ -1,0 +1,39 @@
+"""A folder or a video, read once from start to end."""
+
+import os
+import time
+from pathlib import Path
+
+import cv2
+
+from edge_runtime.cameras.capture import Capture, Captures
+from edge_runtime.config.camera import CameraConfig
+from edge_runtime.errors import BeltsightError
+from edge_runtime.frames.files import VIDEO_SUFFIXES, stored_frames
+
+
+def stored_captures(camera: CameraConfig) -> Captures:
+    """Every frame, as fast as it is taken."""
+    period_s = frame_period_s(camera)
+    for index, stored in enumerate(stored_frames(Path(camera.source))):
+        now_s = time.monotonic()
+        yield Capture(stored.read, now_s, now_s, image=as_text(stored.path), recording_s=index * period_s)
+
+
+def frame_period_s(camera: CameraConfig) -> float:
+    """The time between two frames of the recording, or 0 where nothing depends on it. Raises BeltsightError."""
+    if not camera.follows_belt or camera.mm_per_frame:
+        return 0
+    rate_hz, path = camera.frame_rate_hz, Path(camera.source)
+    if rate_hz is None and path.suffix.lower() in VIDEO_SUFFIXES:
+        rate_hz = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FPS)
+    if rate_hz is None or rate_hz <= 0:
+        raise BeltsightError(
+            f"{path}: has no frame rate by which to follow the belt. Set frame_rate_hz or mm_per_frame."
+        )
+    return 1 / rate_hz
+
+
+def as_text(path_or_message: Path | str) -> str:
+    """Text that JSON can carry, even where a file's name is not UTF-8."""
+    return os.fsencode(path_or_message).decode(errors="backslashreplace")

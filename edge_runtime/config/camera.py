@@ -1,0 +1,118 @@
+"""A [cameras.NAME] section."""
+
+import ipaddress
+import re
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationInfo, field_validator, model_validator
+
+from edge_runtime.config.login import Login
+from edge_runtime.config.section import LocalPath, local_path
+
+SourceKind = Literal["stored", "watch", "usb", "rtsp", "gige"]
+Coil = Annotated[int, Field(ge=0, le=65535)]
+
+_SOURCE_PATTERNS: dict[SourceKind, str] = {
+    "usb": r"(usb:)?\d{1,2}|/dev/(video\d+|v4l/.+)",
+    "rtsp": r"(?i)rtsps?://.+",
+    "gige": r"gige://.*",
+    "watch": r"watch:.+",
+}
+
+
+def _kind(source: str) -> SourceKind:
+    return next((kind for kind, pattern in _SOURCE_PATTERNS.items() if re.fullmatch(pattern, source, re.S)), "stored")
+
+
+class CameraConfig(Login):
+    """One source of frames, its model, and how its picture lies on the belt. docs/station.md explains each key."""
+
+    source: str = Field(min_length=1, repr=False)
+    model: LocalPath
+    workers: int | None = Field(None, ge=1, le=64)
+    threads: int = Field(1, ge=1, le=64)
+
+    mm_per_pixel: PositiveFloat | None = None
+    speed_m_per_min: PositiveFloat | None = None
+    mm_per_frame: PositiveFloat | None = None
+    frame_rate_hz: PositiveFloat | None = None
+    direction: Literal["down", "up", "left", "right"] = "down"
+    across_offset_mm: float = 0
+    measure_motion: bool = True
+
+    gate_distance_mm: PositiveFloat | None = None
+    coil: Coil | None = None
+    latency_ms: NonNegativeFloat = 0
+
+    max_frame_age_s: PositiveFloat | None = None
+    silence_s: PositiveFloat | None = None
+    frozen_s: NonNegativeFloat = 2
+    black_level: int = Field(12, ge=0, le=255)
+    samples_per_minute: float = Field(2, ge=0, le=600)
+
+    frame_size: tuple[int, int] | None = None
+    software_trigger: bool = False
+    features: dict[str, bool | int | float | str] = Field(default_factory=dict)
+
+    @field_validator("source", mode="before")
+    @classmethod
+    def _check_source(cls, value: Any, info: ValidationInfo) -> str:
+        source = str(value)
+        kind = _kind(source)
+        if kind == "gige":
+            try:
+                ipaddress.IPv4Address(source.removeprefix("gige://"))
+            except ValueError:
+                raise ValueError("write a GigE Vision camera by its address, as in gige://192.168.10.2") from None
+        if kind == "watch":
+            return f"watch:{local_path(source.removeprefix('watch:'), info)}"
+        if kind == "stored" and "://" in source:
+            raise ValueError("give a folder, a video, watch:FOLDER, usb:NUMBER, rtsp://HOST/PATH or gige://ADDRESS")
+        return str(local_path(source, info)) if kind == "stored" and source else source
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.mm_per_frame and not self.mm_per_pixel:
+            raise ValueError("mm_per_frame needs mm_per_pixel")
+        if self.gate_distance_mm and not self.speed_m_per_min:
+            raise ValueError("gate_distance_mm needs speed_m_per_min")
+        if self.kind != "gige" and (self.software_trigger or self.features):
+            raise ValueError("software_trigger and features are for gige:// cameras")
+        if self.kind != "usb" and self.frame_size:
+            raise ValueError("frame_size is for USB cameras")
+        if self.software_trigger and not self.frame_rate_hz:
+            raise ValueError("software_trigger needs frame_rate_hz")
+        if (self.password_env or self.password_file) and not self.username:
+            raise ValueError("a password needs a username")
+        return self
+
+    @property
+    def kind(self) -> SourceKind:
+        """What `source` names. A stored source, a folder or a video, is the only kind that ends."""
+        return _kind(self.source)
+
+    @property
+    def public_source(self) -> str:
+        """The source for messages. Some cameras take their password in the URL's path, so that is left out."""
+        return f"rtsp://{urlsplit(self.source).netloc}" if self.kind == "rtsp" else self.source
+
+    @property
+    def triggered(self) -> bool:
+        """Whether frames come when something happens on the line, so that a pause is no fault."""
+        return self.kind == "watch" or (self.features.get("TriggerMode") == "On" and not self.software_trigger)
+
+    @property
+    def speed_mm_per_s(self) -> float:
+        """The belt's speed, or 0 if it is not given."""
+        return (self.speed_m_per_min or 0) * 1000 / 60
+
+    @property
+    def follows_belt(self) -> bool:
+        """Whether a pixel can be placed along the belt."""
+        return bool(self.mm_per_pixel and (self.speed_m_per_min or self.mm_per_frame))
+
+    @property
+    def measures_motion(self) -> bool:
+        """Whether frames are compared to find the belt's true travel. Triggered frames look alike while it runs."""
+        return self.follows_belt and self.measure_motion and not self.mm_per_frame and not self.triggered

@@ -1,0 +1,109 @@
+"""The whole station file."""
+
+import os
+import socket
+import tomllib
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, PositiveFloat, model_validator
+
+from edge_runtime.config.broker import BrokerConfig
+from edge_runtime.config.camera import CameraConfig, Coil
+from edge_runtime.config.section import LocalPath, Section
+from edge_runtime.errors import BeltsightError
+from edge_runtime.mqtt.topics import check_camera_name, check_name
+
+MAX_FILE_BYTES = 2**20
+Port = Annotated[int, Field(ge=1, le=65535)]
+
+
+class RejectConfig(Section):
+    """The Modbus TCP device that works the reject gate."""
+
+    host: str
+    port: Port = 502
+    device_id: int = Field(1, ge=0, le=255)
+    coil: Coil = 0
+    pulse_ms: PositiveFloat = 100
+    tolerance_ms: PositiveFloat = 30
+    not_inspected: bool = True
+
+    def coil_for(self, camera: CameraConfig) -> int:
+        """The camera's own coil, or else the common one."""
+        return self.coil if camera.coil is None else camera.coil
+
+
+class UpdatesConfig(Section):
+    """Who may replace the models. With no key, nobody."""
+
+    public_keys: tuple[LocalPath, ...] = ()
+
+
+class StorageConfig(Section):
+    """Limits on the state folder, in MiB."""
+
+    outbox_mb: float = Field(512, ge=0.25)
+    pixels_mb: float = Field(512, ge=0)
+
+
+class MonitoringConfig(Section):
+    """How the station reports on itself."""
+
+    interval_s: float = Field(5, ge=0.1)
+    prometheus_port: Port | None = None
+    prometheus_host: str = "127.0.0.1"
+
+
+class StationConfig(Section):
+    """Everything that `run_station` needs. docs/station.md explains each key."""
+
+    station: Annotated[str, AfterValidator(check_name)] = Field(default_factory=socket.gethostname)
+    state_dir: LocalPath | None = None
+    broker: BrokerConfig
+    cameras: dict[Annotated[str, AfterValidator(check_camera_name)], CameraConfig] = Field(min_length=1)
+    reject: RejectConfig | None = None
+    updates: UpdatesConfig = UpdatesConfig()
+    storage: StorageConfig = StorageConfig()
+    monitoring: MonitoringConfig = MonitoringConfig()
+
+    @model_validator(mode="after")
+    def _check_gate(self) -> Self:
+        timed = [name for name, camera in self.cameras.items() if camera.gate_distance_mm]
+        if self.reject and not timed:
+            raise ValueError("[reject] needs gate_distance_mm on each camera that is to work the gate")
+        if timed and not self.reject:
+            raise ValueError(f"cameras.{timed[0]}.gate_distance_mm needs a [reject] section")
+        return self
+
+    @property
+    def state_path(self) -> Path:
+        """`state_dir`, or else a folder of this station's own under the service's or the user's state folder."""
+        if self.state_dir:
+            return self.state_dir
+        if service_folder := os.environ.get("STATE_DIRECTORY"):
+            return Path(service_folder, self.station)
+        return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "beltsight", self.station)
+
+
+def load_station_file(path: Path) -> StationConfig:
+    """Read and validate a station file. Raises BeltsightError."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        renamed = Path(f"{path}.txt")
+        cure = f"Notepad saved it as {renamed.name}: rename it." if renamed.exists() else "Check the path."
+        raise BeltsightError(f"{path}: cannot be read ({error.strerror}). {cure}") from error
+    if len(content) > MAX_FILE_BYTES:
+        raise BeltsightError(f"{path}: is too large to be a station file. To run a model, give --model.")
+    try:
+        table = tomllib.loads(content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise BeltsightError(
+            f"{path}: is not UTF-8 text. In Notepad, choose Save As, and the encoding UTF-8."
+        ) from None
+    except tomllib.TOMLDecodeError as error:
+        cure = "Put text between straight quotes, and write paths with / in place of a backslash."
+        raise BeltsightError(f"{path}: is not valid TOML: {error}. {cure}") from None
+    return StationConfig.checked(table, path)

@@ -1,0 +1,35 @@
+"""What a station can be asked to do, apart from changing its model."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, PositiveFloat, model_validator
+
+from edge_runtime.mqtt.parts import PartHeader
+
+EventId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+
+
+class RollCommand(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True):
+    """beltsight/STATION/roll/set. Starting a roll ends the one before it. An end may name its roll."""
+
+    action: Literal["start", "end"]
+    roll: str | None = Field(default=None, min_length=1, max_length=128)
+    width_mm: PositiveFloat | None = None
+
+    @model_validator(mode="after")
+    def _start_names_roll(self) -> Self:
+        if self.action == "start" and self.roll is None:
+            raise ValueError("a start needs the roll's name")
+        return self
+
+
+class PixelsRequest(BaseModel, frozen=True):
+    """beltsight/STATION/pixels/get: the id of a defect or a sample."""
+
+    id: EventId
+
+
+class PixelsPart(PartHeader, frozen=True):
+    """The first line of each part on beltsight/STATION/pixels/ID. A size of 0 means that the frame is gone."""
+
+    size: int

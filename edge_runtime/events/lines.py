@@ -1,0 +1,77 @@
+"""Messages as lines for people."""
+
+from datetime import datetime
+
+from edge_runtime.events.messages import Defect, Extent, Gap, Message, Place, RollEvent
+from edge_runtime.events.reading import Loss
+from edge_runtime.events.state import CameraStatus, ModelState, StationStatus, Stats
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a name cannot start a new line or work the terminal."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def describe(news: Message | StationStatus | Loss) -> str | None:
+    """One line, which starts with the local time; None for a message that has nothing to say to a person."""
+    text = _text(news)
+    time = news.time.astimezone() if isinstance(news, Message) else datetime.now()
+    return text and printable(f"{time:%H:%M:%S}  {text}")
+
+
+class Narrator:
+    """As `describe`, but state that is published again and again gets a line only when it changes."""
+
+    def __init__(self) -> None:
+        self._said: dict[tuple[type, str, str], str | None] = {}
+
+    def line(self, news: Message | StationStatus | Loss) -> str | None:
+        """What to print, if anything."""
+        if isinstance(news, StationStatus | CameraStatus | Stats | ModelState):
+            subject = (type(news), news.station, news.camera if isinstance(news, CameraStatus) else "")
+            before, self._said[subject] = self._said.get(subject), _text(news)
+            if before == self._said[subject]:
+                return None
+        return describe(news)
+
+
+def _text(news: Message | StationStatus | Loss) -> str | None:
+    match news:
+        case Defect():
+            where = f"at x={news.regions[0].box[0]} y={news.regions[0].box[1]}" if news.regions else ""
+            parts = [
+                f"{news.station}/{news.camera}",
+                f"DEFECT {', '.join(news.labels)}",
+                f"score {news.score:.2f}",
+                f"frame {news.frame}",
+                _place(news.place) if news.place else where,
+                news.image,
+            ]
+            return "  ".join(part for part in parts if part)
+        case Extent():
+            return f"{news.station}/{news.camera}  whole defect: {_place(news.place)}"
+        case Gap():
+            seconds = (news.until - news.time).total_seconds()
+            amount = f"{news.frames} frame{'s' * (news.frames != 1)}" if news.frames else f"{seconds:.1f} s"
+            return f"{news.station}/{news.camera}  NOT INSPECTED {amount}: {news.detail}"
+        case RollEvent():
+            length = f" after {news.length_mm / 1000:.1f} m" if news.length_mm is not None else ""
+            return f"{news.station}  roll {news.roll} {news.action}ed{length}"
+        case CameraStatus():
+            over = news.state in ("finished", "stopped")
+            detail = f"{news.inspected} inspected, {news.not_inspected} not inspected" if over else news.detail
+            return f"{news.station}/{news.camera}  camera {news.state.replace('_', ' ')}" + f": {detail}" * bool(detail)
+        case StationStatus():
+            return f"{news.station}  station {'LOST' if news.state == 'lost' else news.state}"
+        case Stats() if news.warnings:
+            return f"{news.station}  WARNING {' '.join(news.warnings)}"
+        case ModelState() if news.outcome:
+            return f"{news.station}  update {'done' if news.outcome.accepted else 'REFUSED'}: {news.outcome.message}"
+        case Loss():
+            return f"{news.topic}  LOST {news.last - news.first + 1} event(s), numbers {news.first} to {news.last}"
+    return None
+
+
+def _place(place: Place) -> str:
+    along = "" if place.along_mm is None else f"{place.along_mm / 1000:.3f} m along, "
+    return f"{place.length_mm:.0f} x {place.width_mm:.0f} mm at {along}{place.across_mm:.0f} mm across"

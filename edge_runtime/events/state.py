@@ -1,0 +1,90 @@
+"""Retained messages: how a station, its cameras and its models are at present."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from edge_runtime.events.messages import Message
+
+CameraState = Literal["starting", "ok", "no_signal", "frozen", "black", "failing", "finished", "stopped"]
+
+
+class CameraStatus(Message):
+    """beltsight/STATION/CAMERA/status. Counts are for this run, and received = inspected + not_inspected."""
+
+    camera: str
+    state: CameraState
+    detail: str | None = None
+    received: int
+    inspected: int
+    not_inspected: int
+    defects: int
+
+
+class CameraStats(BaseModel, frozen=True, use_attribute_docstrings=True):
+    """One camera's rates and times, over the last interval."""
+
+    received_per_s: float
+    inspected_per_s: float
+    latency_p50_ms: float | None = None
+    """From a frame's arrival until its verdict is recorded."""
+    latency_p99_ms: float | None = None
+    inference_p50_ms: float | None = None
+    drift: float | None = None
+    """How far the median score of recent good frames is from training's, in standard deviations."""
+
+
+class OutboxStats(BaseModel, frozen=True):
+    """What waits for the broker, and what was ever given up for want of space."""
+
+    depth: int
+    bytes: int
+    events_lost: int
+    pictures_dropped: int
+    disk_full: bool
+
+
+class RejectStats(BaseModel, frozen=True):
+    """Reject signals in this run."""
+
+    connected: bool
+    sent: int
+    late: int
+    failed: int
+
+
+class Stats(Message):
+    """beltsight/STATION/stats."""
+
+    roll: str | None = None
+    cameras: dict[str, CameraStats]
+    outbox: OutboxStats
+    reject: RejectStats | None = None
+    warnings: list[str]
+    """What needs a person's attention, in words."""
+
+
+class UpdateOutcome(BaseModel, frozen=True):
+    """What became of a push or a rollback."""
+
+    request: str
+    accepted: bool
+    message: str
+
+
+class ModelState(Message):
+    """beltsight/STATION/model/state."""
+
+    models: dict[str, str]
+    """The model that each camera uses."""
+    accepts_updates: bool
+    serial: int
+    """A push must carry a higher number than this."""
+    outcome: UpdateOutcome | None = None
+
+
+class StationStatus(BaseModel, frozen=True):
+    """beltsight/STATION/status, whose payload is the bare word."""
+
+    station: str
+    state: Literal["online", "stopped", "lost"]

@@ -1,0 +1,59 @@
+"""One camera's counts, rates, times and drift."""
+
+import statistics
+from collections import deque
+
+import numpy as np
+
+from edge_runtime.events.state import CameraStats
+from edge_runtime.model.metadata import GoodScores
+
+TIMED_FRAMES = 4096
+DRIFT_FRAMES = 200
+DRIFT_MIN_FRAMES = 50
+DRIFT_WARNING = 2.0
+
+
+class Meter:
+    """Holds a bounded record. The caller keeps threads apart."""
+
+    def __init__(self, start_s: float) -> None:
+        self.inspected = self.not_inspected = self.defects = 0
+        self._since = (start_s, 0, 0)
+        self._times_s: deque[tuple[float, float]] = deque(maxlen=TIMED_FRAMES)
+        self._good_scores: deque[float] = deque(maxlen=DRIFT_FRAMES)
+        self._yardstick: GoodScores | None = None
+
+    def count_inspected(self, latency_s: float, inference_s: float) -> None:
+        """A frame has its verdict."""
+        self.inspected += 1
+        self._times_s.append((latency_s, inference_s))
+
+    def note_good_score(self, score: float, yardstick: GoodScores | None) -> None:
+        """A frame passed. `yardstick` is its model's: a new model starts a new record."""
+        if yardstick is not self._yardstick:
+            self._yardstick = yardstick
+            self._good_scores.clear()
+        self._good_scores.append(score)
+
+    def take_stats(self, now_s: float) -> CameraStats:
+        """The figures since the last call."""
+        since_s, inspected, not_inspected = self._since
+        self._since = (now_s, self.inspected, self.not_inspected)
+        seconds = max(now_s - since_s, 1e-6)
+        times: dict[str, float] = {}
+        if self._times_s:
+            median, worst = np.percentile(np.array(self._times_s) * 1000, [50, 99], axis=0).round(2).tolist()
+            times = {"latency_p50_ms": median[0], "latency_p99_ms": worst[0], "inference_p50_ms": median[1]}
+            self._times_s.clear()
+        return CameraStats(
+            received_per_s=round((self.inspected - inspected + self.not_inspected - not_inspected) / seconds, 2),
+            inspected_per_s=round((self.inspected - inspected) / seconds, 2),
+            drift=self._drift(),
+            **times,
+        )
+
+    def _drift(self) -> float | None:
+        if self._yardstick is None or self._yardstick.spread <= 0 or len(self._good_scores) < DRIFT_MIN_FRAMES:
+            return None
+        return round((statistics.median(self._good_scores) - self._yardstick.median) / self._yardstick.spread, 2)

@@ -1,0 +1,99 @@
+"""The exact pixels behind recent events and samples, kept so that a model can be taught with them."""
+
+import queue
+import shutil
+import threading
+from collections import OrderedDict
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edge_runtime.frames.prepare import Pixels
+
+MAX_WAITING_BYTES = 128 * 2**20
+MAX_FILES = 20_000
+SPARE_DISK_BYTES = 64 * 2**20
+"""Left free for the outbox."""
+
+
+class PixelStore:
+    """A folder of frames by event id, in which the oldest make way. `keep` never waits for the disk.
+
+    Frames are saved uncompressed, since few are ever asked for and compression would cost as much as inspection.
+    """
+
+    def __init__(self, folder: Path, limit_bytes: int) -> None:
+        self._folder = folder
+        self._limit_bytes = limit_bytes
+        self._lock = threading.Lock()
+        self._queue: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._waiting: dict[str, Pixels] = {}
+        self._waiting_bytes = 0
+        files = sorted((path.stat().st_mtime_ns, path.stem, path.stat().st_size) for path in folder.glob("*.npy"))
+        self._sizes = OrderedDict((name, size) for _, name, size in files)
+        self._bytes = sum(self._sizes.values())
+        self._make_room(0)
+
+    def keep(self, event_id: str, pixels: Pixels) -> None:
+        """Save in the background, unless the disk is too far behind."""
+        with self._lock:
+            if pixels.nbytes < self._limit_bytes and self._waiting_bytes + pixels.nbytes <= MAX_WAITING_BYTES:
+                self._waiting[event_id] = pixels
+                self._waiting_bytes += pixels.nbytes
+                self._queue.put(event_id)
+
+    def png(self, event_id: str) -> bytes | None:
+        """The frame as a PNG, if it is still here."""
+        pixels = self._waiting.get(event_id)
+        if pixels is None and event_id in self._sizes:
+            with suppress(OSError, ValueError, EOFError):  # it has just made way, or a power cut left it short
+                pixels = np.load(self._path(event_id))
+        return None if pixels is None else cv2.imencode(".png", pixels)[1].tobytes()
+
+    def clear(self) -> None:
+        """Give up every frame, to free the disk."""
+        self._make_room(self._limit_bytes + 1)
+
+    def stop(self) -> None:
+        """Make `run` return once it has saved what is waiting."""
+        self._queue.put(None)
+
+    def run(self) -> None:
+        """Save frames until stopped."""
+        while (event_id := self._queue.get()) is not None:
+            pixels = self._waiting[event_id]
+            try:
+                self._save(event_id, pixels)
+            except OSError:
+                self._delete(event_id)
+            with self._lock:
+                self._waiting_bytes -= self._waiting.pop(event_id).nbytes
+
+    def _save(self, event_id: str, pixels: Pixels) -> None:
+        size = pixels.nbytes + 128  # with the file's header
+        self._folder.mkdir(exist_ok=True)
+        shortfall = SPARE_DISK_BYTES + size - shutil.disk_usage(self._folder).free
+        if self._make_room(max(size, self._limit_bytes - self._bytes + shortfall)):
+            np.save(self._path(event_id), pixels)
+            with self._lock:
+                self._sizes[event_id] = size
+                self._bytes += size
+
+    def _make_room(self, size: int) -> bool:
+        while True:
+            with self._lock:
+                fits = self._bytes + size <= self._limit_bytes and len(self._sizes) < MAX_FILES
+                if fits or not self._sizes:
+                    return fits
+                oldest, freed = self._sizes.popitem(last=False)
+                self._bytes -= freed
+            self._delete(oldest)
+
+    def _delete(self, event_id: str) -> None:
+        with suppress(OSError):
+            self._path(event_id).unlink()
+
+    def _path(self, event_id: str) -> Path:
+        return self._folder / f"{event_id}.npy"

@@ -1,0 +1,205 @@
+"""Putting a station together, running it, and stopping it."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass
+
+from edge_runtime.cameras.sources import Source
+from edge_runtime.config.station import StationConfig
+from edge_runtime.monitoring.systemd import notify
+from edge_runtime.mqtt.session import BrokerError, DeniedError
+from edge_runtime.outbox.pixels import PixelStore
+from edge_runtime.outbox.store import Outbox
+from edge_runtime.station.camera import Camera, default_workers
+from edge_runtime.station.control import Control
+from edge_runtime.station.journal import Outlets
+from edge_runtime.station.link import Link
+from edge_runtime.station.preflight import Equipment, preflight
+from edge_runtime.station.reporter import Reporter
+from edge_runtime.station.rolls import running_roll
+from edge_runtime.updates.models import ModelShelf
+from edge_runtime.updates.receiver import UpdateReceiver
+
+TICK_S = 0.05
+SYNC_S = 0.5
+WATCHDOG_S = 1.0
+STALLED_S = 30.0
+BROKER_PATIENCE_S = 60.0
+# A stop takes at most the sum of these, which leaves room within two seconds.
+LAST_FRAMES_S, LAST_EVENTS_S, GOODBYE_S = 0.4, 0.3, 0.3
+UNHURRIED_GOODBYE_S = 10.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A run's totals over all cameras. `unsent` events are still in the outbox."""
+
+    inspected: int
+    not_inspected: int
+    defects: int
+    unsent: int
+
+
+def run_station(
+    config: StationConfig, stop: threading.Event | None = None, sources: Mapping[str, Source] | None = None
+) -> Summary:
+    """Run until `stop` is set or, if every source is a folder or a video, until the broker has all their events.
+
+    It may be called on any thread. It prints nothing, and logs to the `edge_runtime` logger::
+
+        config = StationConfig(
+            station="demo",
+            state_dir=Path("state"),
+            broker=BrokerConfig(url="mqtt://127.0.0.1:1883"),
+            cameras={"top": CameraConfig(source="frames", model=Path("model.onnx"))},
+        )
+        summary = run_station(config)
+
+    `sources` replaces the named cameras' sources with generators of `Capture`, such as a simulated line. Give such a
+    camera the source `usb:0` to have it treated as live. Raises BeltsightError for bad settings, and when a finite
+    run cannot deliver its events, which then stay in the outbox.
+    """
+    equipment = preflight(config)
+    with closing(Outbox(config.state_path, int(config.storage.outbox_mb * 2**20))) as outbox:
+        return _Station(config, equipment, outbox, sources or {}).run(stop or threading.Event())
+
+
+class _Station:
+    def __init__(
+        self, config: StationConfig, equipment: Equipment, outbox: Outbox, sources: Mapping[str, Source]
+    ) -> None:
+        self._config = config
+        self._outbox = outbox
+        self._gate = equipment.gate
+        shelf = ModelShelf(config.state_path / "models", equipment.slots)
+        updates = UpdateReceiver(config.station, equipment.keys, shelf)
+        self._pixels = PixelStore(config.state_path / "pixels", int(config.storage.pixels_mb * 2**20))
+        self._link = Link(config.station, config.broker, outbox)
+        outlets = Outlets(config.station, outbox, self._pixels, self._link.publish)
+        self._cameras = [
+            Camera(
+                name,
+                camera,
+                equipment.slots[name],
+                outlets,
+                gate=self._gate,
+                roll=running_roll(outbox),
+                workers=camera.workers or default_workers(camera, len(config.cameras)),
+                source=sources.get(name),
+            )
+            for name, camera in config.cameras.items()
+        ]
+        self._control = Control(outlets, self._link, self._cameras, updates)
+        self._reporter = Reporter(config, self._link, self._cameras, outbox, updates, self._gate)
+        self._failures: list[Exception] = []
+        self._threads: list[threading.Thread] = []
+        self._ending = threading.Event()
+        self._watchdog_s = 0.0
+
+    def run(self, stop: threading.Event) -> Summary:
+        self._start()
+        goodbye_s = GOODBYE_S
+        try:
+            while not all(camera.lane.finished for camera in self._cameras) and self._tick(stop):
+                pass
+            if not stop.is_set():
+                self._deliver_the_rest(stop)
+            if not stop.is_set():
+                goodbye_s = UNHURRIED_GOODBYE_S
+        finally:
+            self._stop(goodbye_s)
+        meters = [camera.recorder.meter for camera in self._cameras]
+        return Summary(
+            inspected=sum(meter.inspected for meter in meters),
+            not_inspected=sum(meter.not_inspected for meter in meters),
+            defects=sum(meter.defects for meter in meters),
+            unsent=self._outbox.depth,
+        )
+
+    def _start(self) -> None:
+        if self._outbox.depth:
+            log.info("%d events from an earlier run wait in the outbox.", self._outbox.depth)
+        self._link.start()
+        for work in (self._link.sender.run, self._pixels.run, self._control.run, self._keep_disk):
+            self._spawn(work)
+        if self._gate:
+            self._spawn(self._gate.run)
+        for camera in self._cameras:
+            camera.start(self._spawn)
+        notify("READY=1")
+
+    def _spawn(self, work: Callable[[], object]) -> None:
+        """A thread that dies must end the station, and not leave it running with a part missing."""
+
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                self._failures.append(error)
+
+        self._threads.append(threading.Thread(target=guarded, name=work.__qualname__, daemon=True))
+        self._threads[-1].start()
+
+    def _tick(self, stop: threading.Event) -> bool:
+        """Do the periodic work, and wait a moment. Returns whether to go on."""
+        if self._failures:
+            raise self._failures[0]
+        for camera in self._cameras:
+            camera.tick()
+        self._reporter.tick()
+        now_s = time.monotonic()
+        if now_s >= self._watchdog_s and all(camera.lane.stalled_s() < STALLED_S for camera in self._cameras):
+            self._watchdog_s = now_s + WATCHDOG_S
+            notify("WATCHDOG=1")
+        return not stop.wait(TICK_S)
+
+    def _keep_disk(self) -> None:
+        while not self._ending.wait(SYNC_S):
+            if self._outbox.disk_full:
+                self._pixels.clear()
+            self._outbox.sync()
+
+    def _deliver_the_rest(self, stop: threading.Event) -> None:
+        for camera in self._cameras:
+            camera.recorder.finish()
+        delivered, progress_s = self._link.sender.delivered, time.monotonic()
+        while (self._outbox.depth or not self._link.session) and self._tick(stop):
+            if self._link.sender.delivered != delivered:
+                delivered, progress_s = self._link.sender.delivered, time.monotonic()
+            problem = self._link.problem
+            if isinstance(problem, DeniedError) or time.monotonic() - progress_s > BROKER_PATIENCE_S:
+                raise BrokerError(
+                    f"{problem or f'{self._config.broker.url}: does not take events.'} "
+                    f"{self._outbox.depth} events wait in {self._outbox.path}, and the next run sends them."
+                )
+
+    def _stop(self, goodbye_s: float) -> None:
+        notify("STOPPING=1")
+        self._ending.set()
+        closer = threading.Thread(target=self._reporter.close, daemon=True)  # the HTTP server takes half a second
+        closer.start()
+        deadline_s = time.monotonic() + LAST_FRAMES_S
+        for camera in self._cameras:
+            camera.stop()
+        for camera in self._cameras:
+            camera.finish(deadline_s)
+        if self._gate:
+            self._gate.stop()
+        self._pixels.stop()
+        with suppress(queue.Full):
+            self._link.commands.put_nowait(None)
+        deadline_s += LAST_EVENTS_S
+        while self._outbox.depth and self._link.session and time.monotonic() < deadline_s:
+            time.sleep(0.005)
+        self._link.sender.stop()
+        self._reporter.report_now()
+        deadline_s = time.monotonic() + goodbye_s
+        self._link.close(deadline_s)
+        for thread in [*self._threads, closer]:
+            thread.join(max(0, deadline_s - time.monotonic()))

@@ -1,0 +1,164 @@
+"""The model that each camera uses, and the ones that it can go back to."""
+
+import hashlib
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from edge_runtime.atomic import write_atomically
+from edge_runtime.errors import BeltsightError, ModelError
+from edge_runtime.frames.decode import Frame
+from edge_runtime.model.inspector import Inspector
+from edge_runtime.model.session import read_model
+
+FORMAT_VERSION = 1
+KEPT_MODELS = 5
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class ModelSlot:
+    """What a camera's workers read before each frame, so that assigning `inspector` swaps models between frames."""
+
+    inspector: Inspector
+    threads: int = 1
+    recent_frame: Frame | None = None
+
+
+class _History(BaseModel):
+    configured: str
+    pushed: list[str] = []
+
+
+class _Version(BaseModel):
+    format: int
+
+
+class _Register(_Version):
+    format: int = FORMAT_VERSION
+    serial: int = 0
+    cameras: dict[str, _History] = {}
+
+
+def run_trial(inspector: Inspector, frame: Frame | None) -> None:
+    """Inspect a camera's own frame or, before it has one, a made-up frame. Raises ModelError."""
+    if frame is None:
+        spec, (width, height) = inspector.info.frame, inspector.info.frame_size
+        x, y, w, h = spec.roi or (0, 0, 0, 0)
+        shape = (max(height, y + h, spec.min_side), max(width, x + w, spec.min_side), spec.channels)
+        frame = np.random.default_rng(0).integers(0, 2**spec.bits, shape, np.uint8 if spec.bits == 8 else np.uint16)
+    try:
+        score = inspector.inspect(frame).score
+    except Exception as error:  # onnxruntime's exceptions share no narrower base
+        raise ModelError(f"The model failed on a trial frame: {str(error)[:300]}") from error
+    if not math.isfinite(score):
+        raise ModelError("The model gave no score for a trial frame. Train it again.")
+
+
+class ModelShelf:
+    """Pushed models, in a folder. They outlast restarts, until the station file names a different model."""
+
+    def __init__(self, folder: Path, slots: Mapping[str, ModelSlot]) -> None:
+        self.slots = slots
+        self.warnings: list[str] = []
+        self._folder = folder
+        self._configured = {name: slot.inspector for name, slot in slots.items()}
+        self._register = self._read_register()
+        for name, slot in slots.items():
+            history = self._register.cameras.get(name)
+            if history is None or history.configured != slot.inspector.model_id:
+                history = self._register.cameras[name] = _History(configured=slot.inspector.model_id)
+            while history.pushed and not self._restore(name, history.pushed[-1]):
+                history.pushed.pop()
+
+    @property
+    def serial(self) -> int:
+        """Of the last order."""
+        return self._register.serial
+
+    def use_up(self, serial: int) -> None:
+        """Record an order before acting on it, so that not even a crash lets it run twice."""
+        self._save(self._register.model_copy(update={"serial": serial}))
+
+    def install(self, cameras: Sequence[str], content: bytes) -> None:
+        """Try a model, store it, and swap it in. If any step fails, nothing changes. Raises BeltsightError, OSError."""
+        inspectors = {name: Inspector(content, self.slots[name].threads) for name in cameras}
+        self._try(inspectors)
+        sha256 = hashlib.sha256(content).hexdigest()
+        write_atomically(self._path(sha256), content)
+        histories = {name: self._register.cameras[name].pushed for name in cameras}
+        added = {name: old if old[-1:] == [sha256] else [*old, sha256] for name, old in histories.items()}
+        self._swap(inspectors, {name: pushed[-KEPT_MODELS:] for name, pushed in added.items()})
+
+    def roll_back(self, cameras: Sequence[str]) -> None:
+        """Undo the last push to each camera. Raises BeltsightError, OSError."""
+        histories = {name: self._register.cameras[name].pushed for name in cameras}
+        if not all(histories.values()):
+            raise BeltsightError("It uses the model that its station file names. There is no push to undo.")
+        earlier = {name: pushed[:-1] for name, pushed in histories.items()}
+        inspectors = {
+            name: self._load(name, pushed[-1]) if pushed else self._configured[name] for name, pushed in earlier.items()
+        }
+        self._try(inspectors)
+        self._swap(inspectors, earlier)
+
+    def _try(self, inspectors: Mapping[str, Inspector]) -> None:
+        for name, inspector in inspectors.items():
+            run_trial(inspector, self.slots[name].recent_frame)
+
+    def _swap(self, inspectors: Mapping[str, Inspector], pushed: Mapping[str, list[str]]) -> None:
+        register = self._register.model_copy(deep=True)
+        for name in inspectors:
+            register.cameras[name].pushed = pushed[name]
+        self._save(register)
+        for name, inspector in inspectors.items():
+            self.slots[name].inspector = inspector
+        self.warnings = []
+        wanted = {sha256 for history in register.cameras.values() for sha256 in history.pushed}
+        for path in self._folder.glob("*.onnx"):
+            if path.stem not in wanted:
+                with suppress(OSError):
+                    path.unlink()
+
+    def _restore(self, name: str, sha256: str) -> bool:
+        try:
+            self.slots[name].inspector = self._load(name, sha256)
+        except ModelError as error:
+            self.warnings.append(f"Camera {name} went back to an earlier model. {error}")
+            return False
+        log.info("Camera %s uses the pushed model %s.", name, self.slots[name].inspector.model_id)
+        return True
+
+    def _load(self, name: str, sha256: str) -> Inspector:
+        content = read_model(self._path(sha256))
+        if hashlib.sha256(content).hexdigest() != sha256:
+            raise ModelError(f"{self._path(sha256)}: has changed on disk. Push the model again.")
+        return Inspector(content, self.slots[name].threads)
+
+    def _read_register(self) -> _Register:
+        path = self._folder / "models.json"
+        if not path.exists():
+            return _Register()
+        try:
+            content = path.read_bytes()
+            if (version := _Version.model_validate_json(content).format) > FORMAT_VERSION:
+                raise BeltsightError(
+                    f"{path}: has format {version}, which is newer than this release. Upgrade Beltsight."
+                )
+            return _Register.model_validate_json(content)
+        except ValidationError as error:
+            raise BeltsightError(f"{path}: is damaged. Delete it to use the station file's models again.") from error
+
+    def _save(self, register: _Register) -> None:
+        write_atomically(self._folder / "models.json", register.model_dump_json(indent=2).encode())
+        self._register = register
+
+    def _path(self, sha256: str) -> Path:
+        return self._folder / f"{sha256}.onnx"

@@ -1,0 +1,53 @@
+"""What is signed, and how it travels on beltsight/STATION/model/set."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Literal
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from pydantic import BaseModel, NonNegativeInt
+
+from edge_runtime.mqtt.parts import PartHeader
+
+_PURPOSE = b"beltsight model order 1\n"
+
+
+class Order(BaseModel, frozen=True, extra="forbid"):
+    """An instruction to one station. The model's bytes are tied to it by their size and hash."""
+
+    action: Literal["install", "rollback"]
+    station: str
+    camera: str | None
+    serial: NonNegativeInt
+    """Higher than in any order before it, so that a recording cannot be played again."""
+    size: NonNegativeInt
+    sha256: str
+
+
+class SignedOrder(PartHeader, frozen=True):
+    """The first line of every part, so that a station keeps no byte for a sender that it does not trust."""
+
+    order: str
+    """An Order as JSON, kept as the very text that was signed."""
+    signature: str
+
+    @classmethod
+    def sign(cls, order: Order, key: Ed25519PrivateKey) -> "SignedOrder":
+        """Sign an order."""
+        text = order.model_dump_json()
+        return cls(order=text, signature=key.sign(_PURPOSE + text.encode()).hex())
+
+    @property
+    def request(self) -> str:
+        """The name under which the station reports the outcome."""
+        return hashlib.sha256(self.signature.encode()).hexdigest()[:16]
+
+    def is_signed_by(self, keys: Iterable[Ed25519PublicKey]) -> bool:
+        """Whether any of the keys made the signature."""
+        for key in keys:
+            with suppress(InvalidSignature, ValueError):
+                key.verify(bytes.fromhex(self.signature), _PURPOSE + self.order.encode())
+                return True
+        return False

@@ -1,0 +1,97 @@
+"""The workstation's side of an update."""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from edge_runtime.config.broker import BrokerConfig
+from edge_runtime.errors import BeltsightError
+from edge_runtime.events.reading import MessageError, parse
+from edge_runtime.events.state import ModelState, StationStatus, UpdateOutcome
+from edge_runtime.model.inspector import Inspector
+from edge_runtime.model.session import read_model
+from edge_runtime.mqtt.parts import split
+from edge_runtime.mqtt.subscriber import Subscriber
+from edge_runtime.mqtt.topics import station_level, topic
+from edge_runtime.updates.keys import load_private_key
+from edge_runtime.updates.order import Order, SignedOrder
+
+FIND_STATION_S = 5
+
+
+class UpdateError(BeltsightError):
+    """A station was not reached, or refused an update."""
+
+
+def push_model(
+    broker: BrokerConfig, station: str, model: Path, key: Path, *, camera: str | None = None, timeout_s: float = 60
+) -> UpdateOutcome:
+    """Sign `model` with the private `key`, and return once the station inspects with it. Raises BeltsightError."""
+    Inspector(model)
+    return _send(broker, station, camera, "install", read_model(model), key, timeout_s)
+
+
+def roll_back(
+    broker: BrokerConfig, station: str, key: Path, *, camera: str | None = None, timeout_s: float = 60
+) -> UpdateOutcome:
+    """Return once the station has gone back to the model before the last push. Raises BeltsightError."""
+    return _send(broker, station, camera, "rollback", b"", key, timeout_s)
+
+
+def _send(
+    broker: BrokerConfig,
+    station: str,
+    camera: str | None,
+    action: Literal["install", "rollback"],
+    content: bytes,
+    key_path: Path,
+    timeout_s: float,
+) -> UpdateOutcome:
+    key = load_private_key(key_path)
+    filters = [topic(station_level(station), "status"), topic(station, "model", "state")]
+    with Subscriber(broker, filters) as subscriber:
+        state = _find_station(subscriber, station, min(timeout_s, FIND_STATION_S))
+        order = Order(
+            action=action,
+            station=station,
+            camera=camera,
+            serial=max(time.time_ns() // 10**6, state.serial + 1),  # another workstation's clock may be ahead
+            size=len(content),
+            sha256=hashlib.sha256(content).hexdigest(),
+        )
+        signed = SignedOrder.sign(order, key)
+        for part in split(signed, content):
+            subscriber.send(topic(station, "model", "set"), part)
+        for news in _news(subscriber, timeout_s):
+            if isinstance(news, ModelState) and news.outcome and news.outcome.request == signed.request:
+                if not news.outcome.accepted:
+                    raise UpdateError(f"Station {station} keeps its model: {news.outcome.message}")
+                return news.outcome
+    raise UpdateError(
+        f"Station {station} did not answer within {timeout_s:g} s. See {filters[1]} for the model that it uses, "
+        "and check that the broker's ACL lets it read model/set."
+    )
+
+
+def _find_station(subscriber: Subscriber, station: str, timeout_s: float) -> ModelState:
+    status, state = None, None
+    for news in _news(subscriber, timeout_s):
+        if isinstance(news, StationStatus):
+            status = news.state
+        else:
+            state = news
+        if status == "online" and state:
+            if not state.accepts_updates:
+                raise UpdateError(f"Station {station} accepts no models. Give it your .pub file, under [updates].")
+            return state
+    raise UpdateError(f"Station {station} is {status or 'not known to this broker'}. Check its name, and start it.")
+
+
+def _news(subscriber: Subscriber, timeout_s: float) -> Iterator[ModelState | StationStatus]:
+    for received in subscriber.messages(timeout_s):
+        with suppress(MessageError):
+            if isinstance(news := parse(received.topic, received.payload), ModelState | StationStatus):
+                yield news
