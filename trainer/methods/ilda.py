@@ -130,7 +130,7 @@ class ILDA(Discriminant):
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Settings and state as a flat dict of numeric and string arrays, which `np.savez` stores without pickle.
 
-        It holds about n_features x min(n_samples, n_features / 2) numbers.
+        With a ridge it holds about n_features x min(n_samples, n_features / 2) numbers.
         """
         check_is_fitted(self, "projection_")
         own = {"version": STATE_VERSION, "classes": self.classes_, "scale": self._scale, "settled": self._settled}

@@ -17,6 +17,7 @@ RIDGE_RANK_CUT = 1e-26
 REMOVAL_NOISE = 1e-14
 MIN_REMOVAL_PIVOT = 1e-6
 REFRESH_INTERVAL = 1000
+MAX_BASIS_SHARE = 0.5
 
 
 class RunningLeastSquares:
@@ -42,7 +43,7 @@ class RunningLeastSquares:
     def from_rows(cls, rows: Array, targets: Array, ridge: float) -> Self:
         """Start from D (n_rows, n_features) and F (n_rows, n_targets)."""
         basis = None
-        if rows.shape[0] < rows.shape[1]:
+        if rows.shape[0] < (MAX_BASIS_SHARE if ridge else 1) * rows.shape[1]:
             basis, triangle = namespace(rows).linalg.qr(rows.T)
             rows = triangle.T
         return cls(basis, rows.T @ rows, rows.T @ targets, ridge)
@@ -56,6 +57,9 @@ class RunningLeastSquares:
         xp, scatter = namespace(self.cross), self.scatter.dense()
         self.trace = float(xp.linalg.trace(scatter))
         self.peak_trace = max(self.peak_trace, self.trace)
+        if self.basis is not None and self._has_outgrown_basis():
+            scatter, self.cross = self.basis @ scatter @ self.basis.T, self.basis @ self.cross
+            self.basis, self.scatter = None, DeferredMatrix(scatter)
         if self.ridge:
             inverse = xp.linalg.inv(scatter + self.ridge * identity(scatter, scatter.shape[0]))
         else:
@@ -75,7 +79,7 @@ class RunningLeastSquares:
         rows = self._accumulate(rows, targets, 1.0)
         if n_new and not self.ridge and rows.shape[0] == 1:
             self._solve_novel(rows, targets)
-        elif n_new and not self.ridge:
+        elif n_new and (not self.ridge or self._has_outgrown_basis()):
             self.refresh()
         else:
             self._solve_dependent(rows, targets, 1.0)
@@ -120,6 +124,10 @@ class RunningLeastSquares:
         scatter, upper = np.zeros((len(cross), len(cross))), np.triu_indices(len(cross))
         scatter[upper] = scatter.T[upper] = arrays["scatter"]
         return cls(arrays.get("basis"), scatter, cross, float(arrays["penalty"]), float(arrays["peak_trace"]))
+
+    def _has_outgrown_basis(self) -> bool:
+        """Whether the features' own axes would be smaller. Without a ridge the basis must stay: it holds the rank."""
+        return self.ridge > 0 and self.basis is not None and self.basis.shape[1] > MAX_BASIS_SHARE * self.basis.shape[0]
 
     def _in_basis(self, rows: Array) -> Array:
         return rows if self.basis is None else rows @ self.basis

@@ -13,6 +13,7 @@ from trainer.methods.scaling import ROUNDING
 
 RECONSTRUCTION_RIDGE = 1e-3
 CENTRE_DISTANCE_FLOOR = 1e-6
+MAX_GRAM_ROWS = 4096  # 128 MiB; a larger class is searched in blocks
 SCATTER_CONSTRAINTS = {
     "n_neighbors": [Interval(Integral, 0, None, closed="left")],
     "beta_scale": [Interval(Real, 0, None, closed="neither")],
@@ -91,9 +92,11 @@ def _nearest_others(group: Array, count: int) -> Array:
     xp, n_rows = namespace(group), group.shape[0]
     half_norms = squared_norms(group) / 2
     index = beside(group, np.arange(n_rows))
+    whole = group @ group.T if n_rows <= MAX_GRAM_ROWS else None  # its symmetry halves the work
     found = []
-    for block in row_blocks(group, n_rows, min_rows=256):
-        ranking = half_norms - group[block, :] @ group.T  # ordered like the distances along each row
+    for block in row_blocks(group, n_rows, min_rows=256 if whole is None else 1):
+        products = group[block, :] @ group.T if whole is None else whole[block, :]
+        ranking = half_norms - products  # ordered like the distances along each row
         ranking[index[block, None] == index] = xp.inf
         found.append(smallest(ranking, count))
     return xp.concat(found)

@@ -33,6 +33,8 @@ def test_work_in_blocks_changes_nothing(monkeypatch):
     whole = scatter_of(X, y).within
     monkeypatch.setattr(linalg, "CPU_BLOCK_ELEMENTS", 200)
     assert_close(scatter_of(X, y).within, whole)
+    monkeypatch.setattr("trainer.methods.robust_scatter.MAX_GRAM_ROWS", 10)
+    assert_close(scatter_of(X, y).within, whole)
 
 
 @pytest.mark.parametrize("seed", range(3))

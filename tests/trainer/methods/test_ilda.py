@@ -166,8 +166,8 @@ def test_replication_equals_one_copy_for_each_label(model, n_features):
 @pytest.mark.parametrize(("n_samples", "n_features"), [(20, 2000), (1000, 100)])
 def test_the_stored_state_is_compact(n_samples, n_features):
     X, y = blobs((n_samples // 2,) * 2, n_features)
-    arrays = stored(ILDA().fit(X, y))
-    assert sum(array.size for array in arrays.values()) < n_features * (min(n_samples, n_features / 2) + 8)
+    for model in ILDA().fit(X, y), ILDA().fit(X[:10], y[:10]).partial_fit(X[10:], y[10:]):
+        assert sum(array.size for array in stored(model).values()) < n_features * (min(n_samples, n_features / 2) + 8)
 
 
 def test_a_damaged_or_foreign_state_is_refused():
