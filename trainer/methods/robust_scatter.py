@@ -14,6 +14,7 @@ from trainer.methods.scaling import ROUNDING
 RECONSTRUCTION_RIDGE = 1e-3
 CENTRE_DISTANCE_FLOOR = 1e-6
 MAX_GRAM_ROWS = 4096  # 128 MiB; a larger class is searched in blocks
+MIN_GRAM_FEATURES = 256  # with fewer, filling that memory costs more than it saves
 SCATTER_CONSTRAINTS = {
     "n_neighbors": [Interval(Integral, 0, None, closed="left")],
     "beta_scale": [Interval(Real, 0, None, closed="neither")],
@@ -92,7 +93,8 @@ def _nearest_others(group: Array, count: int) -> Array:
     xp, n_rows = namespace(group), group.shape[0]
     half_norms = squared_norms(group) / 2
     index = beside(group, np.arange(n_rows))
-    whole = group @ group.T if n_rows <= MAX_GRAM_ROWS else None  # its symmetry halves the work
+    # Taken whole, the Gram matrix costs half the products, since it is symmetric.
+    whole = group @ group.T if n_rows <= MAX_GRAM_ROWS and group.shape[1] >= MIN_GRAM_FEATURES else None
     found = []
     for block in row_blocks(group, n_rows, min_rows=256 if whole is None else 1):
         products = group[block, :] @ group.T if whole is None else whole[block, :]

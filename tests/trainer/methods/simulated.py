@@ -28,7 +28,7 @@ def awkward_sets():
     grid = random.integers(0, 3, (40, 8)).astype(float)
     sets = {
         "plain": (X, y),
-        "wide": blobs((7, 5, 6), 120),
+        "wide": blobs((7, 5, 6), 300),
         "ties": (grid + (y[:, None] == np.arange(8)), y),
         "duplicates": (np.concatenate([X, X[:12], X[:12]]), np.concatenate([y, y[:12], y[:12]])),
         "contradictions": (np.concatenate([X, X[:3]]), np.concatenate([y, (y[:3] + 1) % 3])),

@@ -29,7 +29,7 @@ def test_scatter_matches_the_equations(n_neighbors):
 
 
 def test_work_in_blocks_changes_nothing(monkeypatch):
-    X, y = blobs((300, 20), 4)
+    X, y = blobs((300, 20), 260)
     whole = scatter_of(X, y).within
     monkeypatch.setattr(linalg, "CPU_BLOCK_ELEMENTS", 200)
     assert_close(scatter_of(X, y).within, whole)
