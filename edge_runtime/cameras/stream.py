@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from urllib.parse import quote
 
 import cv2
@@ -27,12 +28,12 @@ def usb_captures(camera: CameraConfig) -> Captures:
     try:
         if not video.isOpened():
             raise CameraError(f"{camera.source} cannot be opened. Check its cable, and that this user may use video.")
-        yield from _read(video, camera, timeout_s=float("inf"))
+        yield from _read(video, camera, float("inf"), time.monotonic)
     finally:
         video.release()
 
 
-def rtsp_captures(camera: CameraConfig) -> Captures:
+def rtsp_captures(camera: CameraConfig, clock: Callable[[], float] = time.monotonic) -> Captures:
     """Frames from an RTSP stream."""
     # OpenCV and FFmpeg print the URL, with its password, when a stream fails.
     os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
@@ -48,7 +49,7 @@ def rtsp_captures(camera: CameraConfig) -> Captures:
         if not video.isOpened():
             raise CameraError(f"{camera.public_source} cannot be opened. Check its address, path and login.")
         _catch_up(video)
-        yield from _read(video, camera, timeout_s)
+        yield from _read(video, camera, timeout_s, clock)
     finally:
         video.release()
 
@@ -72,11 +73,11 @@ def _catch_up(video: cv2.VideoCapture) -> None:
             return
 
 
-def _read(video: cv2.VideoCapture, camera: CameraConfig, timeout_s: float) -> Captures:
+def _read(video: cv2.VideoCapture, camera: CameraConfig, timeout_s: float, clock: Callable[[], float]) -> Captures:
     while True:
-        started_s = time.monotonic()
+        started_s = clock()
         succeeded, frame = video.read()
         # After waiting out its timeout, the FFmpeg backend reports success and hands back an old frame.
-        if not succeeded or time.monotonic() - started_s >= 0.95 * timeout_s:
+        if not succeeded or clock() - started_s >= 0.95 * timeout_s:
             raise CameraError(f"{camera.public_source} stopped sending frames. Check its cable and power.")
         yield just_arrived(frame, camera.latency_ms)  # type: ignore[arg-type]

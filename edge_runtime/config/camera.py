@@ -67,7 +67,7 @@ class CameraConfig(Login):
                 raise ValueError("write a GigE Vision camera by its address, as in gige://192.168.10.2") from None
         if kind == "watch":
             return f"watch:{local_path(source.removeprefix('watch:'), info)}"
-        if kind == "stored" and "://" in source:
+        if kind == "stored" and re.match(r"(?i)\w\w+:/|rtsps?:", source):
             raise ValueError("give a folder, a video, watch:FOLDER, usb:NUMBER, rtsp://HOST/PATH or gige://ADDRESS")
         return str(local_path(source, info)) if kind == "stored" and source else source
 

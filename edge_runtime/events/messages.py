@@ -1,15 +1,25 @@
 """Events: the messages that go through the outbox, and samples. A field with no value is left out."""
 
 import uuid
-from typing import Literal
+from datetime import datetime
+from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from edge_runtime.model.inspection import Inspection
 
 SCHEMA_VERSION = 1
 
 GapReason = Literal["overload", "unreadable", "incomplete", "black", "frozen", "no_signal", "error", "stopped"]
+
+
+def _check_year(time: datetime) -> datetime:
+    if not 1900 < time.year < 9000:  # beyond these, a change of time zone can overflow
+        raise ValueError("the year is out of range")
+    return time
+
+
+Time = Annotated[AwareDatetime, AfterValidator(_check_year)]
 
 
 def new_id() -> str:
@@ -25,7 +35,7 @@ class Message(BaseModel):
     schema_version: int = Field(default=SCHEMA_VERSION, alias="schema", le=SCHEMA_VERSION)
     """Rises only when a field changes its meaning. New fields may appear without that."""
     station: str
-    time: AwareDatetime
+    time: Time
     """UTC. For a frame, the moment of capture."""
 
     def to_json(self) -> str:
@@ -102,7 +112,7 @@ class Gap(Event):
     camera: str
     reason: GapReason
     detail: str
-    until: AwareDatetime
+    until: Time
     frames: int
     """Frames received and not inspected. 0 when none came."""
     image: str | None = None

@@ -1,0 +1,101 @@
+"""A simulated web passes a camera, frame by frame, through the real station."""
+
+import cv2
+import numpy as np
+import pytest
+
+from edge_runtime.belt.geometry import Patch
+from edge_runtime.belt.tracker import Tracker
+from edge_runtime.errors import BeltsightError
+from edge_runtime.station.station import run_station
+from tests.support.stations import station_config, write_frames
+
+VIEW, STEP = 192, 30
+GEOMETRY = {"mm_per_pixel": 0.5, "frame_rate_hz": 10, "speed_m_per_min": STEP * 0.5 * 10 * 60 / 1000}
+TURNS = {"up": 0, "left": 1, "down": 2, "right": 3}
+
+
+def web(texture, marks):
+    """(along, across) pixels. Marks are (along, across, length)."""
+    rng = np.random.default_rng(0)
+    along = np.arange(3000)[:, None]
+    cloth = {
+        "irregular": 40 * cv2.GaussianBlur(rng.normal(size=(3000, 128)), (0, 0), 1.5),
+        "periodic": 20 * np.sin(along * 2 * np.pi / 10) * np.ones(128),
+        "plain": np.zeros((3000, 128)),
+    }[texture] + 100
+    for top, left, length in marks:
+        cloth[top : top + length, left : left + 6] = 250
+    return cloth
+
+
+@pytest.fixture
+def inspect(tmp_path, broker, collector):
+    def run(cloth, steps, direction="up", **settings):
+        rng = np.random.default_rng(1)
+        (tmp_path / "frames").mkdir()
+        light = np.linspace(0, 15, VIEW)[:, None]
+        for index, top in enumerate(np.cumsum([0, *steps])):
+            frame = (cloth[top : top + VIEW] + light + rng.normal(0, 2, (VIEW, 128))).clip(0, 255).astype(np.uint8)
+            cv2.imwrite(str(tmp_path / "frames" / f"{index:04}.bmp"), np.rot90(frame, TURNS[direction]))
+        camera = {"source": tmp_path / "frames", "direction": direction} | GEOMETRY | settings
+        run_station(station_config(tmp_path, broker.url, camera))
+        collector.wait_for_status("line", "stopped")
+        return collector.all("defect")
+
+    return run
+
+
+@pytest.mark.parametrize("direction", TURNS)
+def test_each_defect_gives_one_event_at_its_place(inspect, collector, direction):
+    marks = [(300, 20, 6), (300, 100, 6), (380, 20, 6), (900, 60, 6)]
+    events = inspect(web("irregular", marks), [STEP] * 40, direction)
+    assert sorted(event["place"]["along_mm"] for event in events) == pytest.approx([150, 150, 190, 450], abs=8)
+    assert all(len(event["regions"]) == 1 for event in events)
+    assert not collector.all("extent")
+
+
+@pytest.mark.parametrize("texture", ["irregular", "periodic", "plain"])
+def test_a_defect_stays_one_while_the_belt_is_stopped(inspect, texture):
+    events = inspect(web(texture, [(300, 20, 6), (700, 20, 6)]), [STEP] * 7 + [0] * 40 + [STEP] * 25)
+    assert [event["place"]["along_mm"] for event in events] == pytest.approx([150, 350], abs=20)
+
+
+def test_a_belt_that_slows_down_is_followed(inspect):
+    steps = [STEP] * 5 + list(range(STEP, 0, -3)) + [0] * 5 + [7] * 30 + [STEP] * 20
+    events = inspect(web("irregular", [(400, 20, 6), (1000, 20, 6)]), steps)
+    assert [event["place"]["along_mm"] for event in events] == pytest.approx([200, 500], abs=10)
+
+
+@pytest.mark.parametrize("texture", ["irregular", "plain"])
+def test_a_long_defect_is_reported_at_once_and_its_whole_length_later(inspect, collector, texture):
+    [event] = inspect(web(texture, [(300, 20, 1000)]), [STEP] * 50)
+    [extent] = collector.all("extent")
+    assert (event["frame"], extent["defect"]) == (4, event["id"])
+    assert extent["place"]["along_mm"] == pytest.approx(150, abs=8)
+    assert extent["place"]["length_mm"] == pytest.approx(500, abs=16)
+
+
+def test_a_repeating_defect_is_not_taken_for_a_stop(inspect):
+    marks = [(80 + 250 * turn, 20, 6) for turn in range(8)]
+    assert len(inspect(web("irregular", marks), [250] * 7, speed_m_per_min=250 * 0.5 * 10 * 60 / 1000)) == 8
+
+
+def test_without_a_speed_every_defective_frame_is_an_event(inspect):
+    events = inspect(web("irregular", [(100, 20, 6)]), [STEP] * 5, speed_m_per_min=None)
+    assert [event["frame"] for event in events] == [0, 1, 2, 3]
+    assert events[0]["place"] == {"across_mm": 8, "length_mm": 8, "width_mm": 8}
+
+
+def test_a_folder_needs_a_frame_rate_to_follow_the_belt(tmp_path):
+    camera = {"source": write_frames(tmp_path / "frames", "x"), "mm_per_pixel": 1, "speed_m_per_min": 9}
+    with pytest.raises(BeltsightError, match="Set frame_rate_hz"):
+        run_station(station_config(tmp_path, "mqtt://127.0.0.1:1", camera))
+
+
+def test_frames_without_regions_merge_only_if_they_overlap_and_have_the_same_labels():
+    tracker, new = Tracker(mm_per_pixel=1), []
+    for front, label in [(0, "rock"), (50, "rock"), (100, "coal"), (200, "coal")]:
+        view = Patch(front, front + 100, 0, 100)
+        new += [track is not None for track in tracker.update(view, [view], measured=False, kind=(label,))]
+    assert new == [True, False, True, True]

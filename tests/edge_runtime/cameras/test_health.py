@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from edge_runtime.cameras.health import FreezeDetector, is_black
+from tests.support.spot_model import spot_frame
+
+
+def test_a_repeated_frame_is_frozen_since_its_first_showing():
+    detector, frame = FreezeDetector(after_s=2), spot_frame()
+    faults = [detector.check(frame.copy(), now_s) for now_s in (10, 11, 12, 13)]
+    assert [fault and (fault.reason, fault.since_s) for fault in faults] == [
+        None,
+        None,
+        ("frozen", 10),
+        ("frozen", None),
+    ]
+    assert detector.check(spot_frame(seed=1), 14) is None
+
+
+def test_a_stopped_belt_with_the_faintest_noise_is_not_frozen():
+    detector, rng = FreezeDetector(after_s=2), np.random.default_rng(0)
+    for now_s in range(60):
+        frame = spot_frame()
+        frame[rng.integers(64, size=3), rng.integers(64, size=3)] += 1
+        assert detector.check(frame, now_s) is None
+
+
+def test_a_lens_cap_is_black_and_a_part_on_a_black_belt_is_not():
+    capped = np.random.default_rng(0).integers(0, 12, (64, 64), np.uint8)
+    capped[5, 5] = 255  # a hot pixel
+    assert is_black(capped, 12, bits=8)
+    assert not is_black(capped, 0, bits=8)
+    capped[20:26, 20:26] = 90
+    assert not is_black(capped, 12, bits=8)
+
+
+@pytest.mark.parametrize(("level", "black"), [(30, True), (400, False)])
+def test_ten_bit_frames_are_judged_by_their_own_range(level, black):
+    assert is_black(np.full((64, 64), level, np.uint16), 12, bits=10) == black

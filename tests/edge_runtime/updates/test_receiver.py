@@ -1,0 +1,155 @@
+import hashlib
+
+import onnx
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from edge_runtime import Inspector
+from edge_runtime.errors import BeltsightError
+from edge_runtime.model.session import MAX_MODEL_BYTES
+from edge_runtime.mqtt import parts
+from edge_runtime.updates.models import ModelShelf, ModelSlot
+from edge_runtime.updates.order import Order, SignedOrder
+from edge_runtime.updates.receiver import UpdateReceiver
+from tests.support.spot_model import spot_frame, spot_model
+
+KEY = Ed25519PrivateKey.generate()
+OLD, NEW, NEWER = (spot_model(threshold) for threshold in (200, 201, 202))
+
+
+@pytest.fixture(autouse=True)
+def small_parts(monkeypatch):
+    monkeypatch.setattr(parts, "PART_BYTES", 400)
+
+
+def order(content=NEW, key=KEY, **fields):
+    usual = {"action": "install", "station": "line", "camera": None, "serial": 5, "size": len(content)}
+    signed = SignedOrder.sign(Order(**usual | {"sha256": hashlib.sha256(content).hexdigest()} | fields), key)
+    return list(parts.split(signed, content))
+
+
+class Station:
+    def __init__(self, folder, models=(OLD,), keys=(KEY,)):
+        self.slots = {f"c{index}": ModelSlot(Inspector(model)) for index, model in enumerate(models)}
+        self.receiver = UpdateReceiver("line", [key.public_key() for key in keys], ModelShelf(folder, self.slots))
+
+    def take(self, payloads):
+        assert sum(self.receiver.receive(payload) for payload in payloads) == 1
+        return self.receiver.state().outcome
+
+    @property
+    def thresholds(self):
+        return [slot.inspector.info.threshold for slot in self.slots.values()]
+
+
+def altered(change):
+    model = onnx.load_from_string(NEW)
+    change(model)
+    return model.SerializeToString()
+
+
+def newer_format(model):
+    next(entry for entry in model.metadata_props if entry.key == "beltsight.format").value = "99"
+
+
+def wrong_input(model):
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 48
+
+
+def reads_a_file(model):
+    tensor = next(tensor for tensor in model.graph.initializer if tensor.name == "threshold")
+    tensor.ClearField("raw_data")
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    tensor.external_data.add(key="location", value="secret.bin")
+
+
+@pytest.mark.parametrize(
+    ("payloads", "message"),
+    [
+        (lambda: order(key=Ed25519PrivateKey.generate()), "not from a key that this station trusts"),
+        (lambda: [part.replace(b'serial\\":5', b'serial\\":6') for part in order()], "not from a key"),
+        (lambda: [*order()[:-1], order()[-1][:-1] + b"!"], "not the one that was signed"),
+        (lambda: order()[:1] + order()[2:], "went missing"),
+        (lambda: order(station="other"), "signed for station other"),
+        (lambda: order(camera="side"), "Name one of its cameras"),
+        (lambda: order(size=MAX_MODEL_BYTES + 1)[:1], "over the limit"),
+        (lambda: [NEW], "not a signed model"),
+        (lambda: order(b"no model"), "not an ONNX file"),
+        (lambda: order(altered(newer_format)), "format 99"),
+        (lambda: order(altered(wrong_input)), "trial frame"),
+        (lambda: order(altered(reads_a_file)), "not an ONNX file that this release can load"),
+        (lambda: order(b"", action="rollback"), "no push to undo"),
+    ],
+)
+def test_a_bad_update_leaves_the_old_model_running(tmp_path, monkeypatch, payloads, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "secret.bin").write_bytes(b"\0\0\0\0")
+    station = Station(tmp_path)
+    outcome = station.take(payloads())
+    assert not outcome.accepted
+    assert message in outcome.message
+    assert station.thresholds == Station(tmp_path).thresholds == [200]
+    assert not list(tmp_path.glob("*.onnx"))
+
+
+def test_a_station_without_a_key_accepts_nothing(tmp_path):
+    assert "no public key" in Station(tmp_path, keys=()).take(order()).message
+
+
+def test_the_trial_uses_the_cameras_own_frame(tmp_path):
+    station = Station(tmp_path)
+    station.slots["c0"].recent_frame = spot_frame(size=(8, 8))
+    assert "8 x 8 is too small" in station.take(order()).message
+
+
+def test_an_old_push_cannot_be_replayed_even_after_a_restart(tmp_path):
+    station = Station(tmp_path)
+    assert station.take(order(NEW, serial=5)).accepted
+    assert station.take(order(NEWER, serial=6)).accepted
+    restarted = Station(tmp_path)
+    assert "replay" in restarted.take(order(NEW, serial=5)).message
+    assert restarted.thresholds == [202]
+
+
+def test_repeated_parts_and_strangers_do_not_spoil_a_transfer(tmp_path):
+    station, (first, second, *rest) = Station(tmp_path), order()
+    for payload in (first, second, b"rubbish", first, second):
+        station.receiver.receive(payload)
+    assert station.take([*rest, rest[-1]]).accepted
+
+
+def test_each_rollback_undoes_one_push(tmp_path):
+    station = Station(tmp_path)
+    station.take(order(NEW, serial=1))
+    station.take(order(NEWER, serial=2))
+    for serial, threshold in ((3, 201), (4, 200)):
+        station = Station(tmp_path)
+        assert station.take(order(b"", action="rollback", serial=serial)).accepted
+        assert station.thresholds == [threshold]
+    assert not list(tmp_path.glob("*.onnx"))
+
+
+def test_cameras_with_different_models_must_be_named(tmp_path):
+    station = Station(tmp_path, models=(OLD, NEWER))
+    assert "--camera: c0, c1" in station.take(order()).message
+    station.take(order(camera="c1"))
+    assert station.thresholds == [200, 201]
+
+
+def test_a_new_model_in_the_station_file_replaces_a_pushed_one(tmp_path):
+    Station(tmp_path).take(order())
+    assert Station(tmp_path, models=(NEWER,)).thresholds == [202]
+
+
+def test_a_stored_model_that_was_damaged_is_not_used(tmp_path):
+    Station(tmp_path).take(order())
+    next(tmp_path.glob("*.onnx")).write_bytes(NEWER)
+    station = Station(tmp_path)
+    assert station.thresholds == [200]
+    assert "went back to an earlier model" in station.receiver.warnings[0]
+
+
+def test_a_newer_register_is_refused(tmp_path):
+    (tmp_path / "models.json").write_text('{"format": 2, "cameras": 0}')
+    with pytest.raises(BeltsightError, match=r"models.json: has format 2.*Upgrade"):
+        Station(tmp_path)
