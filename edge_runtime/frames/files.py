@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 from edge_runtime.errors import BeltsightError, FrameError
 from edge_runtime.frames.decode import Frame, read_image
@@ -21,6 +22,11 @@ class StoredFrame:
     path: Path
     video_index: int | None
     read: Callable[[], Frame]
+
+    @property
+    def name(self) -> str:
+        """The file, and the frame's number if it is a video."""
+        return str(self.path) if self.video_index is None else f"{self.path}, frame {self.video_index}"
 
 
 def is_image(path: Path) -> bool:
@@ -56,7 +62,7 @@ def _video_frames(path: Path) -> Iterator[StoredFrame]:
     try:
         index = 0
         while (frame := capture.read()[1]) is not None:
-            yield StoredFrame(path, index, frame.view)
+            yield StoredFrame(path, index, partial(np.asarray, frame))
             index += 1
         if index == 0:
             yield StoredFrame(path, index, partial(_refuse, f"{path}: is cut short or not a video. Copy it again."))

@@ -1,6 +1,6 @@
 """A decoded frame to a model's input: 8 bits, and the channels that the model was trained on."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -46,7 +46,7 @@ class FrameSpec(BaseModel, frozen=True):
             )
         height, width = frame.shape[:2]
         self._check_size(width, height)
-        pixels = frame if frame.dtype == np.uint8 else self._to_8_bits(frame)
+        pixels: NDArray[Any] = frame if frame.dtype == np.uint8 else self._to_8_bits(frame)
         if channels != self.channels:
             pixels = cv2.cvtColor(pixels, _CONVERSIONS[channels, self.channels])
         return np.ascontiguousarray(pixels, np.uint8).reshape(height, width, self.channels)

@@ -1,14 +1,20 @@
 """Frames in, verdicts out."""
 
 import hashlib
+import math
 import os
+from itertools import compress
 from pathlib import Path
 
+from edge_runtime.errors import FrameError
 from edge_runtime.frames.decode import Frame
 from edge_runtime.model.inspection import Inspection
 from edge_runtime.model.metadata import ModelInfo
-from edge_runtime.model.regions import find_regions, stitch
+from edge_runtime.model.regions import DefectMap
 from edge_runtime.model.session import open_session, read_model
+
+_VERDICT = ["score", "defect", "labels"]
+_MAP = ["defect_map", "label_map", "window_origins", "cell_size"]
 
 
 class Inspector:
@@ -23,15 +29,25 @@ class Inspector:
         self.info = ModelInfo.from_metadata(self._session.get_modelmeta().custom_metadata_map, name)
         self.model_id = hashlib.sha256(content).hexdigest()[:16]
         """The start of the file's SHA-256, by which events name their model."""
+        self._outputs = _VERDICT + _MAP if self.info.good_class else _VERDICT
 
     def inspect(self, frame: Frame) -> Inspection:
         """Judge a frame as OpenCV reads it. Raises FrameError if it cannot be judged."""
-        score, defect, present, maps, cells, cell_box = self._session.run(
-            ["score", "defect", "labels", "defect_map", "window_cells", "cell_box"],
-            {"frame": self.info.frame.prepare(frame)},
-        )
+        return self.explain(frame)[0]
+
+    def explain(self, frame: Frame) -> tuple[Inspection, DefectMap | None]:
+        """Like `inspect`, with the map that the verdict came from. A plain classifier has none."""
+        pixels = self.info.frame.prepare(frame)
+        try:
+            score, defect, present, *maps = self._session.run(self._outputs, {"frame": pixels})
+        except Exception as error:  # onnxruntime's exceptions share no narrower base
+            raise FrameError(f"The model failed on a frame of shape {pixels.shape}: {str(error)[:200]}") from error
+        if not math.isfinite(score):
+            raise FrameError("The model gave no finite score for this frame. Train it again on frames like this one.")
+        defect_map = DefectMap(*maps) if maps else None
         if not defect:
-            return Inspection(verdict="good", labels=[], score=float(score), regions=[])
-        labels = [label for label, found in zip(self.info.labels, present, strict=True) if found]
-        regions = find_regions(stitch(maps, cells), self.info.threshold, cell_box, labels[0])
-        return Inspection(verdict="defect", labels=labels, score=float(score), regions=regions)
+            return Inspection(verdict="good", labels=[], score=float(score), regions=[]), defect_map
+        bounds = self.info.frame.roi or (0, 0, pixels.shape[1], pixels.shape[0])
+        regions = defect_map.regions(self.info.threshold, self.info.labels, bounds) if defect_map else []
+        labels = dict.fromkeys([*compress(self.info.labels, present), *(region.label for region in regions)])
+        return Inspection(verdict="defect", labels=list(labels), score=float(score), regions=regions), defect_map

@@ -1,36 +1,63 @@
 """A model's defect map to boxes."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.frames.prepare import Box
 from edge_runtime.model.inspection import Region
 
 MAX_REGIONS = 50
+CORE = 0.4
+"""A region is the cells that rise by this share of its peak's rise. The rest is the halo of the receptive field."""
+DISTINCT = 8.0
+"""A rise of this many median deviations stands out by itself, however strong another defect in the window is."""
 
 
-def stitch(maps: NDArray[np.float32], cells: NDArray[np.int64]) -> NDArray[np.float32]:
-    """Join the windows' maps (windows, rows, columns), whose first cells are at `cells` (windows, 2: row, column)."""
-    rows, columns = maps.shape[1:]
-    whole = np.full(cells.max(axis=0) + np.array([rows, columns]), -np.inf, np.float32)
-    for window, (row, column) in zip(maps, cells, strict=True):
-        part = whole[row : row + rows, column : column + columns]
-        np.maximum(part, window, out=part)
-    return whole
+@dataclass(frozen=True)
+class DefectMap:
+    """A model's outputs of the same names: `scores` and `labels` are (windows, rows, columns); pairs are y and x."""
+
+    scores: NDArray[np.float32]
+    labels: NDArray[np.int64]
+    window_origins: NDArray[np.int64]
+    cell_size: NDArray[np.int64]
+
+    def regions(self, threshold: float, names: list[str], bounds: Box) -> list[Region]:
+        """The strongest groups of touching cells above `threshold`, across windows, cut to `bounds`."""
+        alarmed = np.flatnonzero(self.scores.max(axis=(1, 2)) > threshold)
+        if not len(alarmed):
+            return []
+        scores = self.scores[alarmed]
+        # A view of the whole window lifts all its cells, so what locates a defect is a cell's rise over the rest.
+        rise = scores - _window_median(scores)
+        enough = np.minimum(CORE * rise.max(axis=(1, 2), keepdims=True), DISTINCT * _window_median(np.abs(rise)) + 1)
+        flagged = window, row, column = np.nonzero((scores > threshold) & (rise >= enough))
+        corners = self.window_origins[alarmed[window]] + np.column_stack([row, column]) * self.cell_size
+        scores, rise, labels = scores[flagged], rise[flagged], self.labels[alarmed][flagged]
+
+        group = _touching(np.round((corners - corners.min(axis=0)) / self.cell_size).astype(int))
+        order = np.argsort(-scores, kind="stable")
+        regions = []
+        for peak in order[np.sort(np.unique(group[order], return_index=True)[1])][:MAX_REGIONS]:
+            core = corners[(group == group[peak]) & (rise >= CORE * rise[peak])]
+            top, left = core.min(axis=0).tolist()
+            bottom, right = (core.max(axis=0) + self.cell_size).tolist()
+            box = left, top, min(right, bounds[0] + bounds[2]) - left, min(bottom, bounds[1] + bounds[3]) - top
+            regions.append(Region(box=box, label=names[labels[peak]], score=float(scores[peak])))
+        return regions
 
 
-def find_regions(
-    defect_map: NDArray[np.float32], threshold: float, cell_box: NDArray[np.float32], label: str
-) -> list[Region]:
-    """Boxes around the connected cells above `threshold`."""
-    count, index, stats, _ = cv2.connectedComponentsWithStats((defect_map > threshold).view(np.uint8))
-    x0, y0, width, height = cell_box
-    regions = [
-        Region(
-            box=(int(x0 + x * width), int(y0 + y * height), int(w * width), int(h * height)),
-            label=label,
-            score=float(defect_map[index == i].max()),
-        )
-        for i, (x, y, w, h, _) in zip(range(1, count), stats[1:], strict=True)
-    ]
-    return sorted(regions, key=lambda region: -region.score)[:MAX_REGIONS]
+def _window_median(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The lower median of each window, as (windows, 1, 1)."""
+    flat = np.sort(values.reshape(len(values), -1), axis=1)
+    return flat[:, (flat.shape[1] - 1) // 2, None, None]
+
+
+def _touching(cells: NDArray[np.int64]) -> NDArray[np.int32]:
+    """A number for each of `cells` (n, 2), shared by those that touch, also at a corner."""
+    grid = np.zeros(cells.max(axis=0) + 1, np.uint8)
+    grid[*cells.T] = 1
+    return np.asarray(cv2.connectedComponents(grid)[1], np.int32)[*cells.T]

@@ -26,15 +26,17 @@ def spot_model(threshold=200.0, label="spot"):
     graph.op("ReduceMax", cells, keepdims=0, name="score")
     graph.op("Greater", "score", graph.constant(float(threshold), "threshold"), name="defect")
     graph.op("Unsqueeze", "defect", [0], name="labels")
-    graph.op("Identity", [[0, 0]], name="window_cells")
-    graph.op("Identity", [0.0, 0.0, 16.0, 16.0], name="cell_box")
+    graph.op("Identity", [[0, 0]], name="window_origins")
+    graph.op("Identity", [16, 16], name="cell_size")
+    graph.op("Mul", graph.cast("defect_map", np.int64), 0, name="label_map")
     outputs = {
         "score": ("f", []),
         "defect": (bool, []),
         "labels": (bool, [1]),
         "defect_map": ("f", [1, None, None]),
-        "window_cells": (np.int64, [1, 2]),
-        "cell_box": ("f", [4]),
+        "label_map": (np.int64, [1, None, None]),
+        "window_origins": (np.int64, [1, 2]),
+        "cell_size": (np.int64, [2]),
     }
     return graph.to_model({"frame": (np.uint8, ["height", "width", 1])}, outputs, info.to_metadata())
 
