@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike, DTypeLike
-from onnx import helper, numpy_helper
+from onnx import compose, helper, numpy_helper
 
 # Pinned: onnx's own defaults run ahead of what onnxruntime loads.
 IR_VERSION = 10
 OPSET = 18
 
-Tensor = tuple[DTypeLike, Sequence[int | str | None]]
+Tensor = tuple[DTypeLike, Sequence[int | str | None] | None]
 """An input's or output's type and shape. A string in the shape names a dynamic size."""
+END = 2**31
+"""As the stop of a slice: to the end."""
 
 
 class Graph:
@@ -55,6 +57,18 @@ class Graph:
     def cast(self, x: str, dtype: DTypeLike) -> str:
         """Convert to a numpy type."""
         return self.op("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def cut(self, x: str, start: int, stop: int, axis: int) -> str:
+        """`x[start:stop]` along one axis."""
+        return self.op("Slice", x, [start], [stop], [axis])
+
+    def inline(self, other: onnx.GraphProto, x: str) -> list[str]:
+        """Copy in a graph of one input, feed it `x`, and return the names of its outputs."""
+        other = compose.add_prefix_graph(other, self.fresh_name("part") + "/")
+        self.op("Identity", x, name=other.input[0].name)
+        self.nodes += other.node
+        self.initializers += other.initializer
+        return [output.name for output in other.output]
 
     def to_proto(self, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]) -> onnx.GraphProto:
         """The finished graph."""

@@ -1,0 +1,98 @@
+"""The descriptors by name. Each is a graph from one window of a frame to its features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from edge_runtime.errors import BeltsightError
+from trainer.descriptors import mobilenet, weights
+from trainer.descriptors.dinov2 import DinoV2
+from trainer.descriptors.filter_bank import add_filter_bank, average
+from trainer.descriptors.own_backbone import add_own_backbone
+from trainer.descriptors.windows import CELL
+from trainer.graph import Graph
+
+NAMES = ("balanced", "accurate", "fast", "texture", "pixels")
+LEVEL = "level"
+"""The source with one row a window: its mean features, which the cells have had subtracted."""
+POOLED = "pooled"
+"""The source with one row a window: each feature's mean, deviation, maximum and minimum."""
+PIXELS_SHAPE = (24, 25)
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """`content` is an ONNX file from a uint8 window (height, width, channels) to one (rows, features) per source.
+
+    Its outputs are named after the sources. All but LEVEL and POOLED have a row for each cell.
+    """
+
+    name: str
+    cell: int | None
+    """A cell's side in the frame's pixels. None if the frame is described as a whole."""
+    content: bytes
+
+    def add(self, graph: Graph, window: str) -> dict[str, str]:
+        """Write the descriptor into `graph`, and return each source's features."""
+        own = onnx.load_from_string(self.content).graph
+        return dict(zip((output.name for output in own.output), graph.inline(own, window), strict=True))
+
+
+def build_descriptor(name: str, channels: int, scale: float = 1, weight_files: Sequence[Path] = ()) -> Descriptor:
+    """One of NAMES, or the path of a backbone, for frames of 1 or 3 `channels` enlarged by `scale`."""
+    graph = Graph()
+    if channels == 1:
+        image = graph.cast(graph.op("Squeeze", graph.op("Unsqueeze", "window", [0, 1]), [4]), "f")
+    else:
+        image = graph.cast(graph.op("Transpose", graph.op("Unsqueeze", "window", [0]), perm=[0, 3, 1, 2]), "f")
+    if name == "pixels":
+        small = graph.op("Resize", image, "", "", [1, channels, *PIXELS_SHAPE], mode="linear", antialias=1)
+        sources = [graph.op("Flatten", small, name=source) for source in (LEVEL, POOLED)]
+    else:
+        if scale > 1:
+            image = graph.op("Resize", image, "", [1.0, 1.0, scale, scale], mode="linear")
+        grids = _add_grids(graph, average(graph, image, round(1 / scale)), name, channels, weight_files)
+        sources = _add_sources(graph, grids)
+    content = graph.to_model(
+        {"window": (np.uint8, ["height", "width", channels])}, dict.fromkeys(sources, ("f", [None, None]))
+    )
+    return Descriptor(Path(name).name, None if name == "pixels" else round(CELL / scale), content)
+
+
+def _add_grids(graph: Graph, image: str, name: str, channels: int, weight_files: Sequence[Path]) -> dict[str, str]:
+    """Each cell source as (1, features, rows, columns)."""
+    if name not in NAMES:
+        if not name.lower().endswith(".onnx"):
+            raise BeltsightError(f"There is no descriptor {name!r}. Choose {', '.join(NAMES)}, or give an .onnx file.")
+        return {"backbone": add_own_backbone(graph, image, channels, Path(name))}
+    grids = {"filters": add_filter_bank(graph, image, channels)}
+    if name != "texture":
+        checkpoint, stages, used = (
+            (weights.MOBILENET_SMALL, mobilenet.SMALL, (0, 1, 2, 3))
+            if name == "fast"
+            else (weights.MOBILENET_LARGE, mobilenet.LARGE, (0, 1, 2, 4))
+        )
+        outputs = list(mobilenet.MobileNet(graph, checkpoint.load(weight_files), stages).stage_outputs(image, channels))
+        maps = [average(graph, outputs[stage][0], CELL // outputs[stage][1]) for stage in used]
+        grids["mobilenet"] = graph.op("Concat", *maps, axis=1)
+    if name == "accurate":
+        (grids["dinov2"],) = DinoV2(graph, weights.DINOV2_SMALL.load(weight_files)).block_outputs(image, channels, (8,))
+    return grids
+
+
+def _add_sources(graph: Graph, grids: dict[str, str]) -> list[str]:
+    """Cells are taken relative to their window's mean, so that they show what stands out in this piece of product."""
+    means, statistics = [], []
+    for source, grid in grids.items():
+        features = graph.op("Flatten", grid, axis=2)
+        means.append(graph.op("ReduceMean", features, [1]))
+        centred = graph.op("Sub", features, means[-1])
+        graph.op("Transpose", centred, name=source)
+        statistics.append(graph.op("Sqrt", graph.op("ReduceMean", graph.op("Mul", centred, centred), [1])))
+        statistics += [graph.op(extreme, features, [1]) for extreme in ("ReduceMax", "ReduceMin")]
+    graph.op("Reshape", graph.op("Concat", *means, axis=0), [1, -1], name=LEVEL)
+    graph.op("Reshape", graph.op("Concat", *means, *statistics, axis=0), [1, -1], name=POOLED)
+    return [*grids, LEVEL, POOLED]

@@ -1,0 +1,84 @@
+"""MobileNetV3 as ONNX nodes, built from timm's weights. Widths and kernel sizes come from the weights' shapes.
+
+It departs from timm in its padding only. Zero padding makes the border the most unusual thing in a frame, so
+features are mirrored instead. A block mirrors its narrow input, which equals mirroring after the 1 x 1 expansion
+at a fraction of the cost. The step down to the cell grid pads one place later, which centres features on their cells.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trainer.descriptors.weights import Weights, for_raw_pixels
+from trainer.descriptors.windows import CELL, mirror
+from trainer.graph import Graph
+
+_BATCH_NORM_EPS = 1e-5
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A run of blocks, whose output has one value for each `stride` x `stride` pixels."""
+
+    stride: int
+    activation: str
+
+
+LARGE = (Stage(2, "Relu"), Stage(4, "Relu"), Stage(8, "Relu"), Stage(16, "HardSwish"), Stage(16, "HardSwish"))
+SMALL = (Stage(4, "Relu"), Stage(8, "Relu"), Stage(16, "HardSwish"), Stage(16, "HardSwish"))
+
+
+class MobileNet:
+    """Writes the network into `graph`, with batch normalisation folded into the convolutions."""
+
+    def __init__(self, graph: Graph, weights: Weights, stages: tuple[Stage, ...]) -> None:
+        self._graph, self._weights, self._stages = graph, weights, stages
+
+    def stage_outputs(self, image: str, channels: int) -> Iterator[tuple[str, int]]:
+        """Each stage's output and stride, for `image` (1, channels, height, width), grey or BGR from 0 to 255."""
+        graph, stride = self._graph, 2
+        stem = for_raw_pixels(*self._folded("conv_stem", "bn1"), channels)
+        x = graph.op("HardSwish", graph.op("Conv", mirror(graph, image, 1, 0), *stem, strides=[stride] * 2))
+        for number, stage in enumerate(self._stages):
+            blocks = {key.split(".")[2] for key in self._weights if key.startswith(f"blocks.{number}.")}
+            for block in range(len(blocks)):
+                x = self._block(x, f"blocks.{number}.{block}", stage, step=stage.stride // stride)
+                stride = stage.stride
+            yield x, stride
+
+    def _block(self, x: str, name: str, stage: Stage, step: int) -> str:
+        graph, weights = self._graph, self._weights
+        expands = f"{name}.conv_pwl.weight" in weights
+        depthwise = self._folded(f"{name}.conv_dw", f"{name}.bn{1 + expands}")
+        size = depthwise[0].shape[-1]
+        before = size // 2 - (step == 2 and stage.stride == CELL)
+        y = mirror(graph, x, before, size - step - before)
+        width_in = len(depthwise[0])
+        if expands:
+            expansion = self._folded(f"{name}.conv_pw", f"{name}.bn1")
+            y, width_in = graph.op(stage.activation, graph.op("Conv", y, *expansion)), expansion[0].shape[1]
+        y = graph.op(stage.activation, graph.op("Conv", y, *depthwise, strides=[step] * 2, group=len(depthwise[0])))
+        if f"{name}.se.conv_reduce.weight" in weights:
+            y = self._squeeze_and_excite(y, f"{name}.se")
+        projection = self._folded(f"{name}.conv_pwl" if expands else f"{name}.conv_pw", f"{name}.bn{2 + expands}")
+        y = graph.op("Conv", y, *projection)
+        return graph.op("Add", y, x) if step == 1 and width_in == len(projection[0]) else y
+
+    def _squeeze_and_excite(self, x: str, name: str) -> str:
+        graph = self._graph
+        reduce, expand = (
+            [self._weights[f"{name}.conv_{layer}.{part}"] for part in ("weight", "bias")]
+            for layer in ("reduce", "expand")
+        )
+        gate = graph.op("Relu", graph.op("Conv", graph.op("GlobalAveragePool", x), *reduce))
+        return graph.op("Mul", x, graph.op("HardSigmoid", graph.op("Conv", gate, *expand), alpha=1 / 6, beta=0.5))
+
+    def _folded(self, conv: str, norm: str) -> tuple[NDArray, NDArray]:
+        """Kernel and bias of a convolution and the batch normalisation after it."""
+        scale, shift, mean, variance = (
+            self._weights[f"{norm}.{part}"] for part in ("weight", "bias", "running_mean", "running_var")
+        )
+        gain = scale / np.sqrt(variance + _BATCH_NORM_EPS)
+        return self._weights[f"{conv}.weight"] * gain[:, None, None, None], shift - mean * gain

@@ -1,0 +1,76 @@
+"""Cutting a frame into windows, inside the graph, so that training and every runtime cut it the same way.
+
+A window's features depend on all of it, and one window at a time keeps memory flat and the cache warm.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from edge_runtime.frames.prepare import Box
+from trainer.graph import Graph
+
+CELL = 16
+"""The side of a cell, in the pixels that a descriptor sees."""
+WINDOW_CELLS = 16
+"""The usual side of a window. A side of up to one and a half times this stays in one piece."""
+
+PerWindow = Callable[[Graph, str], Sequence[tuple[str, DTypeLike]]]
+"""Writes what is done to one uint8 window (height, width, channels), and returns its results and their types."""
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Names in the graph: the windows' `origins` (n, 2) and common `size` (2,), as y and x in the original frame."""
+
+    origins: str
+    size: str
+    results: list[str]
+    """What was done to each window, stacked along a new first axis."""
+
+
+def add_windows(graph: Graph, frame: str, roi: Box | None, cell: int | None, per_window: PerWindow) -> Windows:
+    """Run `per_window` over `frame`. `cell` is a cell's side in the frame's pixels; None takes the frame whole."""
+    corner = [0, 0]
+    if roi:
+        corner = [roi[1], roi[0]]
+        frame = graph.op("Slice", frame, corner, [roi[1] + roi[3], roi[0] + roi[2]])
+    extent = graph.op("Shape", frame, end=2)
+    size = _window_size(graph, extent, cell) if cell else extent
+    # Only a side that fits in one window is ever padded. Otherwise the last window lies flush with the frame's end.
+    padded = graph.op("Max", extent, size)
+    pads = graph.op("Concat", [0, 0, 0], graph.op("Sub", padded, extent), [0], axis=0)
+    frame = graph.op("Pad", frame, pads, mode="reflect")
+    counts = _divide_up(graph, padded, size)
+    last, columns = graph.op("Sub", padded, size), graph.op("Gather", counts, [1])
+
+    body = graph.body()
+    number, go_on = body.fresh_name("number"), body.fresh_name("go_on")
+    place = body.op("Concat", body.op("Div", number, columns), body.op("Mod", number, columns), axis=0)
+    origin = body.op("Min", body.op("Mul", place, size), last)
+    results = per_window(body, body.op("Slice", frame, origin, body.op("Add", origin, size)))
+    outputs = [(body.op("Identity", go_on), bool), (body.op("Add", origin, corner), np.int64), *results]
+    # The initializers that the file format names are dotted. They belong at the top, where readers look for them.
+    graph.initializers += [tensor for tensor in body.initializers if "." in tensor.name and "/" not in tensor.name]
+    body.initializers = [tensor for tensor in body.initializers if "." not in tensor.name or "/" in tensor.name]
+    proto = body.to_proto({number: (np.int64, []), go_on: (bool, [])}, {name: (kind, None) for name, kind in outputs})
+    total = graph.op("ReduceProd", counts, keepdims=0)
+    origins, *stacked = graph.ops("Loop", len(outputs) - 1, total, "", body=proto)
+    return Windows(origins, size, stacked)
+
+
+def mirror(graph: Graph, x: str, before: int, after: int) -> str:
+    """Pad the rows and columns of (1, channels, height, width) by reflection."""
+    return graph.op("Pad", x, [0, 0, before, before, 0, 0, after, after], mode="reflect")
+
+
+def _window_size(graph: Graph, extent: str, cell: int) -> str:
+    cells = _divide_up(graph, extent, graph.constant(cell))
+    pieces = graph.op("Max", graph.op("Div", graph.op("Add", cells, WINDOW_CELLS // 2 - 1), WINDOW_CELLS), 1)
+    return graph.op("Mul", _divide_up(graph, cells, pieces), cell)
+
+
+def _divide_up(graph: Graph, x: str, divisor: str) -> str:
+    return graph.op("Add", graph.op("Div", graph.op("Sub", x, 1), divisor), 1)
