@@ -1,10 +1,17 @@
 """The workstation's sub-commands. They load in a base install too, and then say what to install."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from edge_runtime.errors import BeltsightError
+
+FALSE_ALARM_RATE = click.FloatRange(0, 0.5, min_open=True)
+output_option = click.option(
+    "-o", "--output", type=Path, required=True, metavar="MODEL.onnx", help="The file to write."
+)
+device_option = click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True)
 
 
 class TrainerCommand(click.Command):

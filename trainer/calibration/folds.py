@@ -1,0 +1,74 @@
+"""Cross-validation: every image is scored by views that never saw its group."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from trainer.features.table import WINDOW_SOURCES, Features, Indices, Table
+from trainer.labels.example import Classes
+from trainer.progress import Progress, in_parallel
+from trainer.views.discriminant import Discriminant
+from trainer.views.fitting import Plan, fit_views
+
+FOLDS = 5
+NEVER_HELD_OUT = -1
+Key = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """By view, the evidence for each of the table's cells; NaN where there is none.
+
+    For a plain classifier it is (cells, classes), and otherwise (cells,).
+    """
+
+    folds: Indices
+    """Each image's fold."""
+    evidence: dict[Key, Features]
+
+
+def assign_folds(table: Table, classes: Classes) -> Indices:
+    """Each image's fold. Groups stay whole, and each class is spread as evenly as they allow.
+
+    A taught good image is never held out. It was picked for having raised an alarm, so it says nothing of how often
+    good product does, and holding it out would lift the threshold over every real defect as faint as it.
+    Nor are a model's only defects, if they are of one group: no discriminant would be left to calibrate.
+    """
+    labels = table.carries([classes.good, *classes.taught])
+    members = defaultdict(list)
+    for index, image in enumerate(table.images):
+        members[image.group].append(index)
+    groups = [(rows, labels[rows].sum(axis=0)) for rows in members.values()]
+    lone_defects = classes.good and sum(counts[1:].any() for _, counts in groups) == 1
+    folds = np.full(len(labels), NEVER_HELD_OUT)
+    filled, totals = np.zeros((FOLDS, labels.shape[1])), np.maximum(labels.sum(axis=0), 1)
+    for rows, counts in sorted(groups, key=lambda group: (not group[1][0], -len(group[0]))):
+        corrections = all(table.images[row].taught for row in rows) and counts[0]
+        if corrections or (lone_defects and not counts[0]):
+            continue
+        folds[rows] = fold = np.lexsort((filled.sum(axis=1), filled @ (counts / totals**2)))[0]
+        filled[fold] += counts
+    return folds
+
+
+def cross_validate(table: Table, classes: Classes, plan: Plan, device: str, progress: Progress) -> HeldOut:
+    """Fit the views once for each fold, and score the images that it left out."""
+    folds = assign_folds(table, classes)
+    cell_folds = folds[table.take_image[table.cell_take]]
+
+    def score(fold: int) -> dict[Key, Features]:
+        cells, scores = np.flatnonzero(cell_folds == fold), {}
+        windows, cell_place = np.unique(table.cell_window[cells], return_inverse=True)
+        for view in fit_views(table, classes, plan, folds != fold, device):
+            judge = view.margins if isinstance(view, Discriminant) and not classes.good else view.evidence
+            rows = table.features[view.source]
+            scores[view.key] = judge(rows[windows])[cell_place] if view.source in WINDOW_SOURCES else judge(rows[cells])
+        return scores
+
+    numbers = sorted(set(folds.tolist()) - {NEVER_HELD_OUT})
+    evidence: dict[Key, Features] = {}
+    for scores, fold in zip(in_parallel(score, numbers, progress, "Cross-validating"), numbers, strict=True):
+        for key, values in scores.items():
+            evidence.setdefault(key, np.full((len(cell_folds), *values.shape[1:]), np.nan))[cell_folds == fold] = values
+    return HeldOut(folds, evidence)

@@ -1,0 +1,26 @@
+"""`beltsight teach`."""
+
+from pathlib import Path
+
+import click
+
+from trainer.commands import TrainerCommand, device_option, output_option
+
+
+@click.command(cls=TrainerCommand)
+@click.argument("model", type=Path)
+@click.argument("data", type=Path)
+@output_option
+@device_option
+def teach(model: Path, data: Path, output: Path, device: str) -> None:
+    """Add missed defects, false alarms or a new class to a model.
+
+    DATA holds only the new photos, laid out as for `train`. The original photos are not needed, but the training
+    state beside MODEL is.
+    """
+    from trainer import teaching
+    from trainer.commands.terminal import show_progress, show_saved
+    from trainer.labels.reading import read_examples
+
+    taught = teaching.teach(model, read_examples(data), output, device, show_progress)
+    show_saved(taught.saved, output, *taught.lines())

@@ -1,0 +1,45 @@
+"""An MQTT broker inside this process, on loopback. It is for the demo: it keeps nothing for absent subscribers."""
+
+import asyncio
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from amqtt.broker import Broker
+
+HOST = "127.0.0.1"
+
+
+@contextmanager
+def embedded_broker() -> Iterator[str]:
+    """Yields the broker's URL."""
+    with socket.create_server((HOST, 0)) as probe:
+        address = f"{HOST}:{probe.getsockname()[1]}"
+    settings = {
+        "listeners": {"default": {"type": "tcp", "bind": address}},
+        "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
+    }
+    for name in ("amqtt", "transitions"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    started, stop = threading.Event(), threading.Event()
+
+    async def serve() -> None:
+        broker = Broker(settings)
+        await broker.start()
+        started.set()
+        await asyncio.to_thread(stop.wait)
+        await broker.shutdown()
+
+    with ThreadPoolExecutor(1) as pool:
+        serving = pool.submit(asyncio.run, serve())
+        serving.add_done_callback(lambda _: started.set())
+        try:
+            started.wait()
+            if serving.done():
+                serving.result()  # raises what kept it from starting
+            yield f"mqtt://{address}"
+        finally:
+            stop.set()

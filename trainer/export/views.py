@@ -1,0 +1,38 @@
+"""The views as ONNX nodes. Each gives its evidence standardised and scaled, since that costs nothing here."""
+
+import numpy as np
+
+from trainer.export.projection import add_projection
+from trainer.features.table import Features
+from trainer.graph import Graph
+from trainer.views.discriminant import NEIGHBOURS, REFERENCES, Discriminant
+from trainer.views.novelty import Novelty
+
+
+def add_novelty(graph: Graph, x: str, view: Novelty, centre: float, spread: float) -> str:
+    """`(evidence - centre) / spread` of `x` (rows, features), as (rows, 1)."""
+    centred = graph.op("Sub", x, graph.constant(view.mean, f"{view.name}.mean"))
+    white = graph.op("MatMul", centred, graph.constant(view.whitening / spread, f"{view.name}.whitening"))
+    closeness = _add_closeness(graph, white, view.prototypes / spread, f"{view.name}.prototypes")
+    squared = graph.op("Sub", graph.op("ReduceSumSquare", white, [1]), graph.op("ReduceMax", closeness, [1]))
+    return graph.op("Sub", graph.op("Sqrt", graph.op("Relu", squared)), centre / spread)
+
+
+def add_discriminant(graph: Graph, x: str, view: Discriminant) -> str:
+    """The margins (rows, taught classes) of `x` (rows, features)."""
+    if view.sphere:
+        x = graph.op("Sub", x, graph.constant(view.sphere.mean, f"{view.name}.sphere_mean"))
+        x = graph.op("Div", x, graph.constant(view.sphere.scale, f"{view.name}.sphere_scale"))
+        x = graph.op("Div", x, graph.op("Sqrt", graph.op("Add", graph.op("ReduceSumSquare", x, [1]), 1.0)))
+    projected = add_projection(graph, x, view.estimator.projection_, view.name)
+    closeness = _add_closeness(graph, projected, np.concatenate(view.references), f"{view.name}.references")
+    nearest, _ = graph.ops("TopK", 2, graph.op("Reshape", closeness, [-1, REFERENCES]), [NEIGHBOURS], sorted=0)
+    # Each margin is a difference of two distances, so the row's own squared length cancels and is never computed.
+    nearest = graph.op("Reshape", nearest, [-1, len(view.references) * NEIGHBOURS])
+    return graph.op("Gemm", nearest, -view.contrast.repeat(NEIGHBOURS, axis=0) / NEIGHBOURS, view.bias)
+
+
+def _add_closeness(graph: Graph, x: str, references: Features, name: str) -> str:
+    """`|x|^2 - |x - reference|^2` for each row and reference, as one matrix product."""
+    stored = graph.constant(references, name)
+    return graph.op("Gemm", x, stored, -(references.astype(np.float64) ** 2).sum(axis=1), alpha=2.0, transB=1)

@@ -1,0 +1,1 @@
+"""From what the user saved to a list of labelled images."""

@@ -1,0 +1,85 @@
+"""`beltsight teach`: new images into a deployed model, with its training state in place of the original photos."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge_runtime.model.inspector import Inspector
+from trainer.descriptors.describer import Describer
+from trainer.evaluation import evaluate
+from trainer.features.gathering import gather
+from trainer.fitting import check_device, fit_model
+from trainer.labels.example import Classes, Example, check_labels, in_model_terms
+from trainer.outcome import Outcome, figures_of
+from trainer.progress import Progress, silent
+from trainer.saving import Fitted, Saved, check_destination, save
+from trainer.state import read_state
+from trainer.summary import Summary
+from trainer.views.fitting import plan_for
+from trainer.views.methods import methods_named
+
+
+@dataclass(frozen=True)
+class Taught:
+    """Pairs of outcomes, before and after.
+
+    The `new` images are judged by the two model files. The `earlier` ones are cross-validated both times.
+    """
+
+    saved: Saved
+    new: list[tuple[Outcome, Outcome]]
+    earlier: list[tuple[Outcome, Outcome]]
+    threshold_before: float
+
+    def lines(self) -> list[tuple[str, str]]:
+        """Title and value of what changed."""
+        good, lines = self.saved.inspector.info.good_class, []
+        for title, pairs in (("New photos", self.new), ("Earlier photos", self.earlier)):
+            before, after = (figures_of([pair[side] for pair in pairs], good).rates() for side in (0, 1))
+            lines += [
+                (f"{title}: {name.lower()}", f"{before[name].count} of {rate.total} before, {rate.count} now")
+                for name, rate in after.items()
+                if rate.total
+            ]
+        worse = [after.image for before, after in self.earlier if before.is_right(good) and not after.is_right(good)]
+        wrong = [after.image for _, after in self.new if not after.is_right(good)]
+        lines += [("Earlier photo that is now wrong", name) for name in worse[:5]]
+        lines += [("New photo that is still wrong", name) for name in wrong[:5]]
+        return [*lines, ("Threshold before", f"{self.threshold_before:.2f}")] if good else lines
+
+
+def teach(
+    model: Path, examples: Sequence[Example], output: Path, device: str = "cpu", progress: Progress = silent
+) -> Taught:
+    """Add `examples` to `model`, and write the result to `output`. An image that it knew takes its new labels."""
+    check_destination(output)
+    check_device(device)
+    old = Inspector(model)
+    info, summary = old.info, Summary.of(old.info, model)
+    state = read_state(model, summary.state_id)
+    examples = in_model_terms(examples, state.classes.good, state.classes.taught)
+    fresh = {label for example in examples for label in example.labels} - {state.classes.good, *state.classes.taught}
+    classes = Classes(state.classes.good, (*state.classes.taught, *sorted(fresh)))
+    check_labels(examples, classes)
+    before = evaluate(old, examples)
+
+    describer = Describer(state.descriptor, info.frame, device)
+    table = gather(examples, classes, describer, info.frame_size, progress, state.table)
+    known = len(state.table.images)
+    again = {image.digest for image in table.images[known:]}
+    kept = np.array([index >= known or image.digest not in again for index, image in enumerate(table.images)])
+    table, resumption = (table, state.resumption) if kept.all() else (table.select(kept), None)
+
+    plan = list(summary.methods.items()) or plan_for(table, methods_named(info.method))
+    calibrated = fit_model(table, classes, plan, summary.false_alarm_rate, device, progress, resumption)
+    fitted = Fitted(
+        describer, info.frame_size, classes, table, calibrated, info.method, summary.false_alarm_rate, device
+    )
+    saved = save(fitted, [example.path for example in examples], output, progress)
+
+    unchanged = {image.name for image in table.images[: -len(examples)]} - {str(example.path) for example in examples}
+    now = {outcome.image: outcome for outcome in saved.outcomes if outcome.image in unchanged}
+    earlier = [(outcome, now[outcome.image]) for outcome in state.outcomes if outcome.image in now]
+    return Taught(saved, list(zip(before, evaluate(saved.inspector, examples), strict=True)), earlier, info.threshold)

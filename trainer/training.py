@@ -1,0 +1,83 @@
+"""`beltsight train`: labels -> descriptor -> features -> views -> calibration -> ONNX."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_runtime.errors import BeltsightError
+from edge_runtime.frames.prepare import Box
+from trainer.descriptors.describer import Describer
+from trainer.descriptors.descriptor import build_descriptor
+from trainer.features.gathering import gather
+from trainer.features.survey import survey
+from trainer.fitting import check_device, fit_model
+from trainer.labels.example import Classes, Example, check_labels, find_classes
+from trainer.labels.reading import read_examples
+from trainer.progress import Progress, silent
+from trainer.saving import Fitted, Saved, check_destination, save
+from trainer.views.fitting import plan_for
+from trainer.views.methods import methods_named
+
+MIN_GROUPS = 3
+SMALL_IMAGE = 128
+"""Images with no side this long are enlarged twofold, or they would have too few cells."""
+MIN_CELLS = 3
+"""A window must be wider than the reach of the descriptors' mirrored padding."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `beltsight train`."""
+
+    method: str = "auto"
+    descriptor: str = "balanced"
+    good: str | None = None
+    no_good_class: bool = False
+    false_alarm_rate: float = 0.01
+    device: str = "cpu"
+    roi: Box | None = None
+    scale: float | None = None
+    weights: Sequence[Path] = ()
+
+
+def train(data: Path, output: Path, settings: Settings | None = None, progress: Progress = silent) -> Saved:
+    """Learn from `data`, and write the model to `output` with its training state beside it."""
+    settings = settings or Settings()
+    check_destination(output)
+    check_device(settings.device)
+    examples = read_examples(data)
+    classes = find_classes(examples, data, settings.good, settings.no_good_class)
+    check_labels(examples, classes)
+    looked = survey(examples, progress)
+    _check_enough(examples, classes, data)
+
+    scale = settings.scale or (2 if max(settings.roi[2:] if settings.roi else looked.size) < SMALL_IMAGE else 1)
+    descriptor = build_descriptor(settings.descriptor, looked.frame.channels, scale, settings.weights)
+    min_side = MIN_CELLS * descriptor.cell if descriptor.cell else 1
+    if settings.roi and min(settings.roi[2:]) < min_side:
+        raise BeltsightError(f"The region of interest {list(settings.roi)} must be at least {min_side} pixels a side.")
+    frame = looked.frame.model_copy(update={"roi": settings.roi, "min_side": min_side})
+    describer = Describer(descriptor, frame, settings.device)
+    table = gather(examples, classes, describer, looked.size, progress)
+
+    plan = plan_for(table, methods_named(settings.method))
+    calibrated = fit_model(table, classes, plan, settings.false_alarm_rate, settings.device, progress)
+    fitted = Fitted(
+        describer, looked.size, classes, table, calibrated, settings.method, settings.false_alarm_rate, settings.device
+    )
+    return save(fitted, [example.path for example in examples], output, progress)
+
+
+def _check_enough(examples: Sequence[Example], classes: Classes, data: Path) -> None:
+    """Cross-validation needs images to hold out."""
+    counted = [example for example in examples if classes.good is None or classes.good in example.labels]
+    groups = len({example.group for example in counted})
+    if groups < MIN_GROUPS:
+        kind = f"{classes.good!r} photos" if classes.good else "photos"
+        shared = (
+            f" ({len(counted)} in all, but copies and photos of one group count once)" if len(counted) > groups else ""
+        )
+        raise BeltsightError(
+            f"{data}: has too few {kind}: {groups}{shared}. Training needs at least {MIN_GROUPS}, and 20 or more are "
+            "better. Add photos of other pieces of the product."
+        )

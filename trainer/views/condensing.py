@@ -1,0 +1,39 @@
+"""Many samples to a few references, so that a model's size and speed do not depend on its training set."""
+
+import numpy as np
+
+from trainer.features.table import Features
+
+_ROUNDS = 4
+
+
+def squared_distances(rows: Features, references: Features) -> Features:
+    """(rows, references)."""
+    return (references**2).sum(axis=1) - 2 * rows @ references.T + np.einsum("ij,ij->i", rows, rows)[:, None]
+
+
+def condense(samples: Features, count: int) -> Features:
+    """Exactly `count` k-means centres; fewer samples than that are repeated.
+
+    The start is a sample spread along the main direction and the rounds are few, so that the centres follow the
+    samples' density. Full k-means would spend them on outliers.
+    """
+    centred = samples - samples.mean(axis=0)
+    order = np.argsort(centred @ centred[np.einsum("ij,ij->i", centred, centred).argmax()], kind="stable")
+    centres = samples[order[((np.arange(count) + 0.5) * len(samples) / count).astype(int)]]
+    for _ in range(_ROUNDS):
+        members = (squared_distances(samples, centres).argmin(axis=1) == np.arange(count)[:, None]).astype(
+            samples.dtype
+        )
+        sizes = members.sum(axis=1, keepdims=True)
+        centres = np.where(sizes > 0, members @ samples / np.maximum(sizes, 1), centres)
+    return centres
+
+
+def farthest(samples: Features, references: Features, count: int) -> Features:
+    """The `count` samples that `references` cover worst, each chosen with the earlier ones in place."""
+    gaps, chosen = squared_distances(samples, references).min(axis=1), []
+    for _ in range(count):
+        chosen.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, squared_distances(samples, samples[chosen[-1:]])[:, 0])
+    return samples[chosen]

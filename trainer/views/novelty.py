@@ -1,0 +1,62 @@
+"""The novelty view: distance from good product. It needs no defects to learn from, and catches those never taught."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from trainer.features.table import Features
+from trainer.views.condensing import condense, farthest, squared_distances
+
+NOVELTY = "novelty"
+SHRINKAGE = 0.3
+PROTOTYPES = 32
+RARE_PROTOTYPES = 16
+"""Of the good rows that the others cover worst: a seam or a printed mark that belongs to the product."""
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """The distance from `(x - mean) @ whitening` to the nearest of `prototypes`."""
+
+    source: str
+    mean: Features
+    whitening: Features
+    prototypes: Features
+
+    @property
+    def name(self) -> str:
+        """The prefix of its initializers."""
+        return f"{self.source}_novelty"
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """What tells it from the model's other views."""
+        return self.source, NOVELTY
+
+    def evidence(self, rows: Features) -> Features:
+        """(rows,), in the precision of `rows`."""
+        white = (rows - self.mean.astype(rows.dtype)) @ self.whitening.astype(rows.dtype)
+        return np.sqrt(squared_distances(white, self.prototypes.astype(rows.dtype)).min(axis=1).clip(0))
+
+    def covering(self, unusual: Features) -> "Novelty":
+        """With further prototypes for the `unusual` good rows that lie farthest out."""
+        rare = farthest((unusual - self.mean) @ self.whitening, self.prototypes, RARE_PROTOTYPES)
+        return replace(self, prototypes=np.concatenate([self.prototypes, rare]))
+
+
+def fit_novelty(source: str, typical: Features) -> Novelty:
+    """Learn from a random sample of good rows."""
+    mean, deviation = typical.mean(axis=0), spread_of(typical)
+    standard = (typical - mean) / deviation
+    correlation = (standard.T @ standard).astype(np.float64) / len(standard)
+    identity = np.eye(len(mean))
+    root = cholesky((1 - SHRINKAGE) * correlation + SHRINKAGE * identity, check_finite=False)
+    whitening = (solve_triangular(root, identity, check_finite=False) / deviation[:, None]).astype(np.float32)
+    return Novelty(source, mean, whitening, condense((typical - mean) @ whitening, min(PROTOTYPES, len(typical))))
+
+
+def spread_of(rows: Features) -> Features:
+    """Each feature's deviation, with a floor so that a stuck feature cannot outweigh the rest."""
+    deviation = rows.std(axis=0)
+    return np.maximum(deviation, max(0.01 * np.median(deviation), 1e-3 * np.abs(rows).mean(), 1e-12))
