@@ -15,6 +15,8 @@ MIN_OVERLAP = 0.25
 MIN_CONTRAST = 1.5
 MIN_CORRELATION = 0.5
 DISTINCTNESS = 0.6
+MIN_NOISE = 0.5
+CHANGE_IN_NOISES = 12
 
 Profile = NDArray[np.float32]
 """A frame shrunk to (rows, COLUMNS) without its shading. Product moves towards row 0."""
@@ -37,11 +39,27 @@ def find_shift(before: Profile, after: Profile, max_rows: float) -> int | None:
     """The rows by which `after` has moved on; None if the frames are blank, periodic or unrelated."""
     edge = SHADING_ROWS // 2
     before, after = before[edge:-edge], after[edge:-edge]
+    if before.shape != after.shape or not before.size:
+        return None
+    shift = _best_shift(before, after, max_rows)
+    if shift != 0:
+        return shift
+    # The machine's frame beside the belt stands still too. It is a stop only if no other part of the picture moves.
+    change = np.square(after - before).mean(axis=0)
+    unsteady = change > (1 - MIN_CORRELATION) * (np.square(before) + np.square(after)).mean(axis=0)
+    if unsteady.sum() > 1 and (shift := _best_shift(before[:, unsteady], after[:, unsteady], max_rows)):
+        return shift
+    noise = max(MIN_NOISE, np.sqrt(change.min()))
+    return 0 if np.abs(after - before).max() < CHANGE_IN_NOISES * noise else None
+
+
+def _best_shift(before: Profile, after: Profile, max_rows: float) -> int | None:
     rows = len(before)
-    if before.shape != after.shape or min(np.abs(before).max(), np.abs(after).max()) < MIN_CONTRAST:
+    if min(np.abs(before).max(), np.abs(after).max()) < MIN_CONTRAST:
         return None
     count = int(min(max_rows, rows * (1 - MIN_OVERLAP))) + 1
-    products = np.bincount(_diagonals(rows), (before @ after.T).ravel())[rows : rows + count]
+    row_products = np.einsum("ik,jk->ij", before, after)  # @ would leave BLAS threads spinning beside the model
+    products = np.bincount(_diagonals(rows), row_products.ravel())[rows : rows + count]
     energy_before = np.cumsum(np.square(before).sum(axis=1)[::-1])[::-1][:count]
     energy_after = np.cumsum(np.square(after).sum(axis=1))[::-1][:count]
     correlation = products / np.sqrt(energy_before * energy_after + 1e-6)

@@ -9,6 +9,8 @@ from edge_runtime.events.messages import new_id
 
 SLACK_PIXELS = 8
 SLACK_OF_VIEW = 0.03
+MAX_UNSEEN_FRAMES = 250
+"""After this a track ends, so that a belt wrongly taken for stopped cannot hide later defects behind it."""
 
 
 @dataclass(eq=False)
@@ -20,6 +22,7 @@ class Track:
     latest: Patch
     latest_view: Patch
     kind: tuple[str, ...] | None
+    unseen_frames: int = 0
     id: str = field(default_factory=new_id)
 
 
@@ -56,10 +59,12 @@ class Tracker:
         return new
 
     def take_grown(self, view: Patch | None) -> list[Track]:
-        """Forget the tracks that have left `view`, or all. Returns those that proved larger than was reported."""
+        """After each frame, forget the tracks that have left `view`, or all. Returns those larger than reported."""
         limit_mm = float("inf") if view is None else view.front - self._slack_mm
-        gone = [track for track in self._tracks if track.latest.back < limit_mm]
-        self._tracks = [track for track in self._tracks if track.latest.back >= limit_mm]
+        gone = [each for each in self._tracks if each.latest.back < limit_mm or each.unseen_frames > MAX_UNSEEN_FRAMES]
+        self._tracks = [track for track in self._tracks if track not in gone]
+        for track in self._tracks:
+            track.unseen_frames += 1
         return [
             track
             for track in gone
@@ -82,7 +87,7 @@ class Tracker:
             track.extent = track.extent.joined(patch)
         elif patch.length > track.extent.length or patch.width > track.extent.width:
             track.extent = patch if patch.length >= track.extent.length else track.extent.joined(patch)
-        track.latest, track.latest_view = patch, view
+        track.latest, track.latest_view, track.unseen_frames = patch, view, 0
 
 
 def _is_whole(patch: Patch, view: Patch) -> bool:

@@ -10,7 +10,7 @@ from edge_runtime.events.messages import GapReason
 from edge_runtime.frames.decode import Frame
 
 Bookmark = tuple[int, str]
-"""How far a watched folder has been read: a file's time of change in nanoseconds, and its name."""
+"""How far a watched folder has been read: a file's time of change in nanoseconds, and its path."""
 
 
 class CameraError(BeltsightError):

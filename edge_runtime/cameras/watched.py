@@ -1,6 +1,8 @@
 """A folder into which a camera drops files."""
 
+import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -9,7 +11,7 @@ from edge_runtime.cameras.capture import Bookmark, CameraError, Capture, Capture
 from edge_runtime.cameras.stored import as_text
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.frames.decode import read_image
-from edge_runtime.frames.files import list_images
+from edge_runtime.frames.files import is_image
 
 POLL_S = 0.05
 SETTLE_S = 0.25
@@ -26,11 +28,11 @@ class WatchedFolder:
     """
 
     def __init__(self, camera: CameraConfig, bookmark: Bookmark | None) -> None:
-        self.folder = Path(camera.source.removeprefix("watch:"))
+        self.folder = Path(camera.source.removeprefix("watch:")).absolute()
         self._latency_s = camera.latency_ms / 1000
-        self._bookmark = bookmark
-        self._taken: dict[Path, Version] = {}
-        self._settling: dict[Path, tuple[Version, float]] = {}
+        self._bookmark = bookmark if bookmark and Path(bookmark[1]).is_relative_to(as_text(self.folder)) else None
+        self._taken: dict[str, Version] = {}
+        self._settling: dict[str, tuple[Version, float]] = {}
 
     def captures(self) -> Captures:
         """Watch until closed. Raises CameraError when the folder goes."""
@@ -44,27 +46,41 @@ class WatchedFolder:
 
     def scan(self, now_s: float) -> list[Capture]:
         """The files that have become ready since the last scan."""
-        if not self.folder.is_dir():
-            raise CameraError(f"The folder {self.folder} is not there. Check the path, and that it is mounted.")
         taken, settling, ready = {}, {}, []
-        for path in list_images(self.folder):
-            with suppress(FileNotFoundError):
-                status = path.stat()
-                version = (status.st_ino, status.st_size, status.st_mtime_ns)
-                mark = (status.st_ctime_ns, as_text(path.name))  # unlike mtime, a copy or a move cannot backdate it
-                before, since_s = self._settling.get(path, (None, now_s))
-                if self._taken.get(path) == version or (self._bookmark and mark <= self._bookmark):
-                    taken[path] = version
-                elif before == version and now_s - since_s >= SETTLE_S:
-                    taken[path] = version
-                    ready.append((mark, path))
-                else:
-                    settling[path] = (version, since_s if before == version else now_s)
+        for path, status in self._images(str(self.folder)):
+            version = (status.st_ino, status.st_size, status.st_mtime_ns)
+            if self._taken.get(path) == version:
+                taken[path] = version
+                continue
+            mark = (status.st_ctime_ns, as_text(path))  # unlike mtime, a copy or a move cannot backdate ctime
+            before, since_s = self._settling.get(path, (None, now_s))
+            if self._bookmark and mark <= self._bookmark:
+                taken[path] = version
+            elif before == version and now_s - since_s >= SETTLE_S:
+                taken[path] = version
+                ready.append((mark, Path(path)))
+            else:
+                settling[path] = (version, since_s if before == version else now_s)
         if taken or settling:  # an unmounted share looks empty, and its files are not new when it comes back
             self._taken, self._bookmark = taken, None
         self._settling = settling
         return [self._capture(path, mark, now_s) for mark, path in sorted(ready)]
 
+    def _images(self, folder: str) -> Iterator[tuple[str, os.stat_result]]:
+        """In strings, not Paths: a folder may hold months of files, and is read several times a second."""
+        try:
+            entries = list(os.scandir(folder))
+        except OSError as error:
+            if folder == str(self.folder):
+                raise CameraError(f"{folder}: cannot be read ({error.strerror}). Check that it is mounted.") from error
+            return
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from () if entry.name.startswith(".") else self._images(entry.path)
+            elif entry.path in self._taken or is_image(Path(entry.name)):
+                with suppress(FileNotFoundError):
+                    yield entry.path, entry.stat()
+
     def _capture(self, path: Path, mark: Bookmark, now_s: float) -> Capture:
         age_s = max(0, time.time() - mark[0] / 1e9) + self._latency_s
-        return Capture(partial(read_image, path), now_s, time.monotonic() - age_s, as_text(path), bookmark=mark)
+        return Capture(partial(read_image, path), now_s, time.monotonic() - age_s, mark[1], bookmark=mark)

@@ -42,8 +42,6 @@ class BrokerConfig(Login):
             raise ValueError("certificates are given, but mqtt:// is not encrypted. Write mqtts://")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
-        if (self.password_env or self.password_file) and not self.username:
-            raise ValueError("a password needs a username")
         return self
 
     @property

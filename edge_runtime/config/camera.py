@@ -3,7 +3,6 @@
 import ipaddress
 import re
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationInfo, field_validator, model_validator
 
@@ -83,8 +82,6 @@ class CameraConfig(Login):
             raise ValueError("frame_size is for USB cameras")
         if self.software_trigger and not self.frame_rate_hz:
             raise ValueError("software_trigger needs frame_rate_hz")
-        if (self.password_env or self.password_file) and not self.username:
-            raise ValueError("a password needs a username")
         return self
 
     @property
@@ -95,7 +92,7 @@ class CameraConfig(Login):
     @property
     def public_source(self) -> str:
         """The source for messages. Some cameras take their password in the URL's path, so that is left out."""
-        return f"rtsp://{urlsplit(self.source).netloc}" if self.kind == "rtsp" else self.source
+        return f"rtsp://{re.split(r'[/?#;&]', self.source)[2]}" if self.kind == "rtsp" else self.source
 
     @property
     def triggered(self) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import unquote
 
 from pydantic import Field, SecretStr, model_validator
@@ -35,6 +35,12 @@ class Login(Section):
                 if url["password"] is not None:
                     table["url_password"] = unquote(url["password"])
         return table
+
+    @model_validator(mode="after")
+    def _password_needs_user(self) -> Self:
+        if (self.password_env or self.password_file) and not self.username:
+            raise ValueError("a password needs a username")
+        return self
 
     def password(self) -> str | None:
         """The password. Raises BeltsightError if it is not where the settings say."""

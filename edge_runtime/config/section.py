@@ -35,8 +35,9 @@ class Section(BaseModel):
     def _name_unknown_keys(cls, table: Any) -> Any:
         unknown = [key for key in table if key not in cls.model_fields] if isinstance(table, dict) else []
         if unknown:
-            near = difflib.get_close_matches(unknown[0], cls.model_fields, n=2)
-            cure = f"Did you mean {' or '.join(near)}?" if near else f"The keys are {', '.join(cls.model_fields)}"
+            keys = [key for key, field in cls.model_fields.items() if not field.exclude]
+            near = difflib.get_close_matches(unknown[0], keys, n=2)
+            cure = f"Did you mean {' or '.join(near)}?" if near else f"The keys are {', '.join(keys)}"
             raise ValueError(f"unknown key {', '.join(map(repr, unknown))}. {cure}")
         return table
 

@@ -28,6 +28,7 @@ class RejectConfig(Section):
     pulse_ms: PositiveFloat = 100
     tolerance_ms: PositiveFloat = 30
     not_inspected: bool = True
+    heartbeat_coil: Coil | None = None
 
     def coil_for(self, camera: CameraConfig) -> int:
         """The camera's own coil, or else the common one."""
@@ -74,6 +75,8 @@ class StationConfig(Section):
             raise ValueError("[reject] needs gate_distance_mm on each camera that is to work the gate")
         if timed and not self.reject:
             raise ValueError(f"cameras.{timed[0]}.gate_distance_mm needs a [reject] section")
+        if self.reject and self.reject.heartbeat_coil in [self.reject.coil_for(self.cameras[name]) for name in timed]:
+            raise ValueError("reject.heartbeat_coil would work the gate. Give it a coil of its own")
         return self
 
     @property

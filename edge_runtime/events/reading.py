@@ -76,6 +76,7 @@ class Feed:
         if not isinstance(message, Event):
             return [message]
         if message.id in self._ids:
+            self._sequences[topic] = max(message.sequence, self._sequences.get(topic, 0))
             return []
         self._ids[message.id] = None
         if len(self._ids) > REMEMBERED_IDS:

@@ -1,12 +1,14 @@
 """The outbox: events in order, on disk, within a size limit."""
 
+import heapq
 import json
 import logging
 import os
+import shutil
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +19,8 @@ from edge_runtime.outbox.database import open_database
 
 MAX_HELD_EVENTS = 20_000
 """How many events wait in memory while the disk is full."""
+SPARE_DISK_BYTES = 32 * 2**20
+"""With less than this free, stored pictures make way for events, whatever the limit."""
 TRIM_ROWS = 16
 
 log = logging.getLogger(__name__)
@@ -41,7 +45,7 @@ class Outbox:
         self.path = folder / "outbox.sqlite"
         self.on_add: Callable[[], object] = lambda: None
         self.disk_full = False
-        self._limit_bytes = limit_bytes
+        self._limit_bytes = self._picture_limit_bytes = limit_bytes
         self._lock = threading.Lock()
         self._db = open_database(self.path)
         self._notes = {name: json.loads(value) for name, value in self._db.execute("SELECT name, value FROM notes")}
@@ -88,10 +92,10 @@ class Outbox:
             if self._closed:
                 return []
             rows = self._db.execute("SELECT row, topic, payload FROM events WHERE row > ? ORDER BY row", [after_row])
-            entries = list(islice((Entry(*row) for row in rows if row[0] not in self._undeleted), limit))
-            rows.close()
+            stored = (Entry(*row) for row in rows if row[0] not in self._undeleted)
             held = (entry for entry in self._unwritten.values() if entry.row > after_row)
-            return entries + list(islice(held, limit - len(entries)))
+            with closing(rows):
+                return list(islice(heapq.merge(stored, held), limit))
 
     def remove(self, rows: Iterable[int]) -> None:
         """Forget events that the broker has."""
@@ -109,6 +113,9 @@ class Outbox:
 
     def sync(self) -> None:
         """Make what was written proof against a power cut; after a full disk, try to write again."""
+        with suppress(OSError):
+            room = self.path.stat().st_size + shutil.disk_usage(self.path.parent).free - SPARE_DISK_BYTES
+            self._picture_limit_bytes = min(self._limit_bytes, room)
         with self._lock:
             if self.disk_full and not self._closed:
                 with suppress(sqlite3.Error):
@@ -154,7 +161,7 @@ class Outbox:
             return
         try:
             self._commit()
-            while self._used_bytes() > self._limit_bytes and self._trim():
+            while self._trim():
                 self._commit()
         except sqlite3.DatabaseError as error:
             if not self.disk_full:
@@ -180,7 +187,10 @@ class Outbox:
         return (pages - free) * self._page_bytes
 
     def _trim(self) -> bool:
-        """Give up the oldest few pictures or, when none is left, the oldest few events. False if nothing is left."""
+        """If over a limit, give up the oldest few pictures or, with none left, events. Returns whether to go on."""
+        used_bytes = self._used_bytes()
+        if used_bytes <= self._picture_limit_bytes:
+            return False
         oldest = "SELECT row, topic, payload FROM events WHERE row > ? ORDER BY row LIMIT ?"
         entries = [Entry(*row) for row in self._db.execute(oldest, [self._stripped_row, TRIM_ROWS])]
         for entry in entries:
@@ -191,8 +201,8 @@ class Outbox:
                 self._unwritten[entry.row] = entry._replace(payload=json.dumps(fields, separators=(",", ":")))
                 self._count("pictures_dropped", 1)
             self._stripped_row = entry.row
-        if entries:
-            return True
+        if entries or used_bytes <= self._limit_bytes:
+            return bool(entries)
         self._undeleted.update(row for row, _, _ in self._db.execute(oldest, [0, TRIM_ROWS]).fetchall())
         self._lose(len(self._undeleted))
         return bool(self._undeleted)

@@ -47,7 +47,7 @@ class Gate:
         self._maybe_on = set(self._coils)  # an earlier run may have died in the middle of a pulse
         self._probe_s = float("-inf")
         self._connected = True
-        self._stopped = False
+        self._stopped = self._beat = False
         self._sent = self._late = self._failed = 0
 
     def signal(self, coil: int, start_s: float, end_s: float, *, stretch: bool = False) -> None:
@@ -117,8 +117,11 @@ class Gate:
             self._maybe_on.add(signal.coil)  # the request may have arrived, and only its answer been lost
 
     def _check_device(self) -> None:
-        """Find a dead link, and mend it, between signals."""
+        """Show the PLC that the station lives. Find a dead link, and mend it, between signals."""
         self._probe_s = self._clock() + PROBE_S
+        if self._connected and self.config.heartbeat_coil is not None:
+            self._beat = not self._beat
+            self._connected = self._device.write(self.config.heartbeat_coil, self._beat)
         if self._connected and not self._maybe_on and self._next_due_s() < self._clock() + PROBE_CLEARANCE_S:
             return
         self._connected = all(self._device.probe(coil) for coil in self._coils)

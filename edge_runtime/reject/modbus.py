@@ -1,6 +1,8 @@
 """Coils on a Modbus TCP device."""
 
 import logging
+import socket
+import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -22,7 +24,7 @@ class ModbusCoils:
         logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # the gate reports each outage once
         self._failures = (ModbusException, OSError)
         self._device_id = config.device_id
-        self._client = ModbusTcpClient(config.host, port=config.port, timeout=TIMEOUT_S, retries=0)
+        self._client: Any = ModbusTcpClient(config.host, port=config.port, timeout=TIMEOUT_S, retries=0)
 
     def probe(self, coil: int) -> bool:
         """Connect if need be, and see that the coil exists."""
@@ -38,6 +40,10 @@ class ModbusCoils:
 
     def _ask(self, request: Callable[[], Any]) -> bool:
         try:
+            if not self._client.connect():
+                return False
+            # Closing must discard what is unsent. Otherwise TCP would deliver a stale pulse when the network is back.
+            self._client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             return not request().isError()
         except self._failures:
             self.close()  # or a late answer would be taken for the next request's

@@ -17,6 +17,8 @@ from edge_runtime.station.link import Link
 from edge_runtime.station.rolls import running_roll
 from edge_runtime.updates.receiver import UpdateReceiver
 
+ANNOUNCED = "losses_announced"
+
 log = logging.getLogger(__name__)
 
 
@@ -44,6 +46,7 @@ class Reporter:
         self._due_s = float("-inf")
         self._states: dict[str, str] = {}
         self._warnings: list[str] = []
+        self._old_losses = outbox.note(ANNOUNCED) or 0
 
     def tick(self) -> None:
         """Publish what is due."""
@@ -79,19 +82,21 @@ class Reporter:
             self._prometheus.close()
 
     def _take_stats(self) -> Stats:
-        cameras = {camera.name: camera.take_stats() for camera in self._cameras}
-        outbox, reject = self._outbox.stats(), self._gate.stats() if self._gate else None
-        warnings = [*find_warnings(cameras, outbox, reject), *self._updates.warnings]
+        stats = Stats(
+            station=self._config.station,
+            time=datetime.now(UTC),
+            roll=running_roll(self._outbox),
+            cameras={camera.name: camera.take_stats() for camera in self._cameras},
+            outbox=self._outbox.stats(),
+            reject=self._gate.stats() if self._gate else None,
+            warnings=[],
+        )
+        warnings = [*find_warnings(stats, self._old_losses), *self._updates.warnings]
         for warning in warnings:
             if warning not in self._warnings:
                 log.warning("%s", warning)
         self._warnings = warnings
-        return Stats(
-            station=self._config.station,
-            time=datetime.now(UTC),
-            roll=running_roll(self._outbox),
-            cameras=cameras,
-            outbox=outbox,
-            reject=reject,
-            warnings=warnings + ([self._link.sender.refusal] if self._link.sender.refusal else []),
-        )
+        if self._link.session and stats.outbox.events_lost > (self._outbox.note(ANNOUNCED) or 0):
+            self._outbox.add([], {ANNOUNCED: stats.outbox.events_lost})
+        refusal = self._link.sender.refusal
+        return stats.model_copy(update={"warnings": [*warnings, refusal] if refusal else warnings})

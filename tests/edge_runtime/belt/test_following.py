@@ -31,12 +31,14 @@ def web(texture, marks):
 
 @pytest.fixture
 def inspect(tmp_path, broker, collector):
-    def run(cloth, steps, direction="up", **settings):
+    def run(cloth, steps, direction="up", rails=False, **settings):
         rng = np.random.default_rng(1)
         (tmp_path / "frames").mkdir()
         light = np.linspace(0, 15, VIEW)[:, None]
         for index, top in enumerate(np.cumsum([0, *steps])):
             frame = (cloth[top : top + VIEW] + light + rng.normal(0, 2, (VIEW, 128))).clip(0, 255).astype(np.uint8)
+            if rails:
+                frame[:, 50:] = np.random.default_rng(2).integers(0, 180, (VIEW, 1)) + rng.integers(0, 4, (VIEW, 78))
             cv2.imwrite(str(tmp_path / "frames" / f"{index:04}.bmp"), np.rot90(frame, TURNS[direction]))
         camera = {"source": tmp_path / "frames", "direction": direction} | GEOMETRY | settings
         run_station(station_config(tmp_path, broker.url, camera))
@@ -59,6 +61,13 @@ def test_each_defect_gives_one_event_at_its_place(inspect, collector, direction)
 def test_a_defect_stays_one_while_the_belt_is_stopped(inspect, texture):
     events = inspect(web(texture, [(300, 20, 6), (700, 20, 6)]), [STEP] * 7 + [0] * 40 + [STEP] * 25)
     assert [event["place"]["along_mm"] for event in events] == pytest.approx([150, 350], abs=20)
+
+
+@pytest.mark.parametrize("texture", ["irregular", "plain"])
+def test_the_machines_frame_in_the_picture_is_not_taken_for_a_stop(inspect, texture):
+    marks = [(100 + 150 * turn, 20, 6) for turn in range(5)]
+    events = inspect(web(texture, marks), [STEP] * 7 + [0] * 20 + [STEP] * 15, rails=True)
+    assert [event["place"]["along_mm"] for event in events] == pytest.approx([50, 125, 200, 275, 350], abs=10)
 
 
 def test_a_belt_that_slows_down_is_followed(inspect):

@@ -36,8 +36,10 @@ def test_a_restart_takes_only_what_came_since_even_with_an_old_date(tmp_path):
     os.utime(tmp_path / "a.png", (0, 0))
     folder = watch(tmp_path, capture.bookmark)
     assert names(folder.scan(0) + folder.scan(1)) == ["a.png"]
+    folder = watch(tmp_path, (2**63, "/another/folder/z.png"))
+    assert names(folder.scan(0) + folder.scan(1)) == ["b.png", "a.png"]
 
 
 def test_a_missing_folder_is_named(tmp_path):
-    with pytest.raises(CameraError, match="gone is not there"):
+    with pytest.raises(CameraError, match="gone: cannot be read"):
         watch(tmp_path / "gone").scan(0)

@@ -123,6 +123,10 @@ def test_a_loss_at_the_limit_is_announced(tmp_path, broker, collector):
     assert stats["outbox"]["events_lost"] == lost > 0
     assert f"{lost} events have been lost" in stats["warnings"][0]
 
+    collector.wait_for_status("line", "stopped")
+    with running(config, top=HandFedCamera()):  # once announced, it does not stay an alarm for ever
+        assert collector.wait_for("stats", warnings=[])[0]["outbox"]["events_lost"] == lost
+
 
 def mount_small_disk(folder):
     folder.mkdir()
@@ -166,9 +170,9 @@ def test_on_a_full_disk_inspection_and_delivery_go_on(tmp_path):
     assert summary.result().inspected == 201
 
     # With no broker either, what memory cannot hold is counted.
+    fill(disk)
     with closing(Outbox(disk, 2**30)) as outbox, pytest.MonkeyPatch.context() as patch:
         patch.setattr(store, "MAX_HELD_EVENTS", 100)
-        fill(disk)
         for _ in range(300):
             outbox.add([("a", defect(picture="A" * 3000))])
         stats = outbox.stats()

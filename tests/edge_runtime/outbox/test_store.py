@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from edge_runtime.errors import BeltsightError
-from edge_runtime.outbox import database
+from edge_runtime.outbox import database, store
 from edge_runtime.outbox.store import Outbox
 from tests.support.stations import defect
 
@@ -69,3 +69,13 @@ def test_two_stations_cannot_share_an_outbox(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "LOCK_WAIT_S", 0)
     with closing(Outbox(tmp_path, MIB)), pytest.raises(BeltsightError, match="in use by a running station"):
         Outbox(tmp_path, MIB)
+
+
+def test_pictures_make_way_before_the_disk_is_full(tmp_path, monkeypatch):
+    with closing(Outbox(tmp_path, 100 * MIB)) as outbox:
+        outbox.add([("a", defect(picture="A" * 3000)) for _ in range(100)])
+        monkeypatch.setattr(store, "SPARE_DISK_BYTES", 2**62)
+        outbox.sync()
+        outbox.add([("a", defect())])
+        stats = outbox.stats()
+        assert (stats.depth, stats.pictures_dropped, stats.events_lost) == (101, 100, 0)

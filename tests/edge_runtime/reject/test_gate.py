@@ -92,3 +92,10 @@ def test_what_is_left_of_an_uninspected_stretch_is_rejected_by_default(settings,
     bench.rejecter.not_inspected(0, 2, VIEW)
     bench.run_to(4)
     assert bench.writes == writes
+
+
+def test_the_heartbeat_coil_changes_twice_a_second():
+    bench = Bench()
+    bench.gate.config = RejectConfig(host="plc", heartbeat_coil=3)
+    bench.run_to(1.6)
+    assert [on for _, on in bench.writes] == [True, False, True]
