@@ -53,8 +53,9 @@ class Login(Section):
         if self.password_file:
             try:
                 return self.password_file.read_text("utf-8-sig").rstrip("\n")
-            except (OSError, UnicodeError):
+            except (OSError, UnicodeError) as error:
+                cause = getattr(error, "strerror", "it is not UTF-8 text")
                 raise BeltsightError(
-                    f"{self.password_file}: cannot be read as UTF-8 text. Check the path and its permissions."
+                    f"{self.password_file}: cannot be read ({cause}). Put the password in it."
                 ) from None
         return self.url_password.get_secret_value() if self.url_password else None

@@ -45,7 +45,8 @@ class Link:
     @property
     def session(self) -> Session | None:
         """The open session, once it listens for commands and has said `online`."""
-        session = self._session
+        with self._status_lock:
+            session = self._session
         return None if session is None or session.ended.is_set() else session
 
     @property

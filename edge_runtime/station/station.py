@@ -30,7 +30,7 @@ WATCHDOG_S = 1.0
 STALLED_S = 30.0
 BROKER_PATIENCE_S = 60.0
 # A stop takes at most the sum of these, which leaves room within two seconds.
-LAST_FRAMES_S, LAST_EVENTS_S, GOODBYE_S = 0.4, 0.3, 0.3
+LAST_FRAMES_S, LAST_EVENTS_S, GOODBYE_S = 0.4, 0.3, 0.5
 UNHURRIED_GOODBYE_S = 10.0
 
 log = logging.getLogger(__name__)

@@ -1,21 +1,22 @@
 """Starting test servers on loopback, and waiting for things to happen."""
 
-import os
 import socket
 import subprocess
 import time
 
-PATIENCE_S = float(os.environ.get("BELTSIGHT_TEST_PATIENCE_S", 60))
+PATIENCE_S = 60
 """Generous, so that a busy machine slows a test down and does not fail it."""
 
 
 def wait_until(condition, timeout_s=PATIENCE_S):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + timeout_s
-    while not (value := condition()):
+    while True:
+        busy_s = time.thread_time()
+        if value := condition():
+            return value
         assert time.monotonic() < deadline, f"still not true after {timeout_s} s"
-        time.sleep(0.01)
-    return value
+        time.sleep(0.01 + 5 * (time.thread_time() - busy_s))
 
 
 def free_port():

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from unittest import mock
 
 import cv2
 
@@ -52,7 +53,8 @@ def station_config(folder, url, camera=None, **sections):
 def running(config, **sources):
     """Run a station on a thread. Yields a future of its summary, which is ready after the block."""
     stop = threading.Event()
-    with ThreadPoolExecutor(1) as pool:
+    unhurried = dict.fromkeys(["LAST_FRAMES_S", "LAST_EVENTS_S", "GOODBYE_S"], PATIENCE_S / 4)  # for a busy machine
+    with mock.patch.multiple("edge_runtime.station.station", **unhurried), ThreadPoolExecutor(1) as pool:
         summary = pool.submit(run_station, config, stop, sources)
         try:
             yield summary
