@@ -11,7 +11,9 @@ from trainer.commands import TrainerCommand
 @click.command(cls=TrainerCommand)
 @click.option("--frames", type=click.IntRange(1), default=60, show_default=True, help="How many frames the line runs.")
 @click.option("--folder", type=Path, default="beltsight-demo", show_default=True, help="Where results are saved.")
-def demo(frames: int, folder: Path) -> None:
+@click.option("--console", is_flag=True, help="Keep the line running, and show it in the console.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="The console's port.  [default: any free one]")
+def demo(frames: int, folder: Path, console: bool, port: int) -> None:
     """See the whole job on simulated cloth. It needs no camera, broker, data or download."""
     from trainer.commands.terminal import show_progress, show_saved
     from trainer.demo.broker import embedded_broker
@@ -23,7 +25,10 @@ def demo(frames: int, folder: Path) -> None:
     model, photos = folder / "cloth.onnx", save_cloth_photos(folder / "photos", TRAINING_PHOTOS)
     show_saved(train(photos, model, Settings(descriptor="texture"), show_progress), model)
     with embedded_broker() as url, tempfile.TemporaryDirectory() as scratch:
-        _show_line(model, frames, url, Path(scratch), folder / "alerts")
+        if console:
+            _show_console(model, url, Path(scratch), port)
+        else:
+            _show_line(model, frames, url, Path(scratch), folder / "alerts")
     click.echo(
         "\nThat cloth was simulated, and real cloth is harder. Put your own photos in a folder for each class, like "
         f"those in {photos}, and run:\n\n    beltsight train PHOTOS -o model.onnx"
@@ -46,3 +51,18 @@ def _show_line(model: Path, frames: int, url: str, scratch: Path, pictures: Path
         f"\nCaught {len(alerted & defective)} of {len(defective)} defects, with {len(alerted - defective)} false "
         f"alarms in {frames - len(defective)} good frames." + f" Annotated frames are in {pictures}." * bool(alerted)
     )
+
+
+def _show_console(model: Path, broker_url: str, scratch: Path, port: int) -> None:
+    from trainer.console.server import wait_for_signal
+    from trainer.demo.mill import simulated_mill
+
+    with simulated_mill(model, broker_url, scratch, port) as url:
+        click.secho(f"\n2. Two simulated looms are running. Open the console at {url}", bold=True)
+        click.echo(
+            "\n   Live              The second loom's lamp will fail for a moment.\n"
+            "   Review and teach  The pink chalk crosses are false alarms. Dismiss a few, teach, and push.\n"
+            "   Rolls             The first rolls are graded after half a minute.\n"
+            "\nCtrl+C stops the demo, and discards its records."
+        )
+        wait_for_signal()

@@ -1,0 +1,1 @@
+"""From a person's review to a model that has learnt it."""

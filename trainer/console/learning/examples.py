@@ -1,0 +1,78 @@
+"""From reviewed events to labelled images. A review is about one defect, but a label is about a whole frame."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from edge_runtime.frames.decode import read_image
+from edge_runtime.model.metadata import UNKNOWN
+from trainer.console.learning.frames import Frames
+from trainer.console.records.feed import Record
+from trainer.labels.example import GOOD_NAMES, Example
+
+GOOD = GOOD_NAMES[0]
+OTHER = "other"
+"""The class of a confirmed defect that the model could not name."""
+NEIGHBOURS = 100
+SAME_FRAME_MS = 50
+"""The events of one frame are stamped one after the other."""
+SHARED = "Its frame may show another alarm, which is not dismissed. Review that one too."
+DELETED = "Its frame was deleted from the console's folder."
+
+
+@dataclass
+class Labelled:
+    """Each example with the events behind it, and the events that cannot be used, with the reason."""
+
+    examples: list[tuple[Example, list[Record]]] = field(default_factory=list)
+    held: list[tuple[Record, str]] = field(default_factory=list)
+
+
+def label_frames(db: sqlite3.Connection, frames: Frames, events: Iterable[Record]) -> Labelled:
+    """One example for each distinct frame. A frame is good only if nothing in it may be a defect."""
+    labelled, by_frame = Labelled(), defaultdict(list)
+    for event in events:
+        if event["frame_digest"] is None:
+            labelled.held.append((event, event["frame_problem"] or "Its frame has not come from the station yet."))
+        elif not frames.path(event["row"]).exists():
+            labelled.held.append((event, DELETED))
+        else:
+            by_frame[event["frame_digest"]].append(event)
+    for digest, together in by_frame.items():
+        defects = [event for event in together if event["review"] != "dismissed"]
+        if not defects and any(_has_standing_neighbour(db, frames, event) for event in together):
+            labelled.held += [(event, SHARED) for event in together]
+            continue
+        labels = {OTHER if label.casefold() == UNKNOWN else label for event in defects for label in event["labels"]}
+        boxes = tuple(tuple(region["box"]) for event in defects for region in event["message"]["regions"])
+        names = tuple(sorted(labels or [OTHER if defects else GOOD]))
+        labelled.examples.append((Example(frames.path(together[0]["row"]), names, digest[:16], boxes), together))
+    return labelled
+
+
+def _has_standing_neighbour(db: sqlite3.Connection, frames: Frames, event: Record) -> bool:
+    """Where the belt is followed, a frame also shows defects that were reported in other events."""
+    place, regions = event["message"].get("place", {}), event["message"]["regions"]
+    if "along_mm" not in place or not regions:
+        return False
+    mm_per_pixel = max(place["length_mm"], place["width_mm"]) / max(*regions[0]["box"][2:], 1)
+    height, width = read_image(frames.path(event["row"])).shape[:2]
+    x, y, w, h = regions[0]["box"]
+    # The event does not say which way the belt runs. Its size tells the axis, unless its box is square.
+    axes = [(y, h, height)] * (abs(h * mm_per_pixel - place["length_mm"]) < mm_per_pixel)
+    axes += [(x, w, width)] * (abs(w * mm_per_pixel - place["length_mm"]) < mm_per_pixel)
+    margins = (max(start, side - start - size) for start, size, side in axes)
+    reach_mm = max(margins, default=max(height, width)) * mm_per_pixel
+    neighbours = db.execute(
+        "SELECT review, along_mm, length_mm FROM (SELECT * FROM events INDEXED BY events_by_station"
+        " WHERE kind = 'defect' AND station = :station AND time_ms <= :until_ms ORDER BY time_ms DESC LIMIT :limit)"
+        " WHERE camera = :camera AND along_mm IS NOT NULL AND roll IS :roll"
+        " AND json_extract(message, '$.frame') <= :frame",
+        event | {"until_ms": event["time_ms"] + SAME_FRAME_MS, "frame": event["message"]["frame"], "limit": NEIGHBOURS},
+    )
+    start_mm, end_mm = place["along_mm"] - reach_mm, place["along_mm"] + place["length_mm"] + reach_mm
+    return any(
+        review != "dismissed" and along_mm < end_mm and along_mm + length_mm > start_mm
+        for review, along_mm, length_mm in neighbours
+    )

@@ -1,0 +1,1 @@
+"""What stations said, on disk: storing it, and reading it back."""

@@ -1,0 +1,51 @@
+"""Events as CSV, in which no text can become a formula."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from trainer.console.records.database import Database, from_ms
+from trainer.console.records.feed import Filter, Record, all_events
+
+_COMMON = ("id", "time", "station", "camera", "roll")
+_JUDGED = ("labels", "score", "review", "model_labels", "along_mm", "across_mm", "length_mm", "width_mm", "boxes")
+_JUDGED_COLUMNS = (*_COMMON, *_JUDGED, "frame", "image", "model", "sequence")
+_GAP_COLUMNS = (*_COMMON, "until", "reason", "detail", "frames", "from_mm", "to_mm", "image", "sequence")
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after one, even between quotes.
+_FORMULA_START = re.compile(r"""(^|[;\t\r\n])(?=[ "]*[=+\-@])|^(?=[\t\r])""")
+
+
+def as_text(cell: str, guard: str = "'") -> str:
+    """Put `guard` wherever a spreadsheet would begin a formula."""
+    return _FORMULA_START.sub(lambda start: start[0] + guard, cell)
+
+
+def csv_lines(rows: Iterable[Iterable[Any]]) -> str:
+    """Rows as CSV text."""
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
+
+
+def events_csv(database: Database, wanted: Filter) -> Iterator[str]:
+    """The file, in pieces: a header, then a row for each event, newest first."""
+    columns = _GAP_COLUMNS if wanted.kind == "gap" else _JUDGED_COLUMNS
+    yield csv_lines([columns])
+    for records in all_events(database, wanted):
+        cells = ([fields.get(column) for column in columns] for fields in map(_fields, records))
+        yield csv_lines([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in cells)
+
+
+def _fields(record: Record) -> dict[str, Any]:
+    message = record["message"]
+    derived = {
+        "time": from_ms(record["time_ms"]).isoformat(timespec="milliseconds"),
+        "roll": message.get("roll"),
+        "labels": ";".join(record["labels"]),
+        "model_labels": ";".join(message.get("labels", [])),
+        "boxes": json.dumps([region["box"] for region in message.get("regions", [])]),
+    }
+    return message | record | derived

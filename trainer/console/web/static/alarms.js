@@ -1,0 +1,71 @@
+// The bar under the header. It is on every view, and stays while the page scrolls.
+
+import { post, query } from "./api.js";
+import { badge, el, redraw, redrawEach } from "./dom.js";
+import { count, sentence, source, when } from "./words.js";
+
+const AT_EASE = ["ok", "starting", "finished", "stopped", "unknown"];
+const STATION_TROUBLE = {
+  lost: ["is lost", "Its product may be passing uninspected. Check its power and network."],
+  silent: ["is silent", "Nothing has come from it for over a minute. Check its power and network."],
+};
+
+function stationAlarms(station) {
+  if (Object.hasOwn(STATION_TROUBLE, station.status)) {
+    const [state, text] = STATION_TROUBLE[station.status];
+    return [{ title: `Station ${station.name} ${state}`, text }];
+  }
+  if (station.status === "stopped" && station.roll) {
+    return [{ title: `Station ${station.name} is stopped`, text: `Roll ${station.roll.name} is not being inspected.` }];
+  }
+  return station.cameras
+    .filter((camera) => !AT_EASE.includes(camera.state))
+    .map((camera) => ({
+      title: `${station.name} / ${camera.name} is not inspecting`,
+      text: camera.detail ?? sentence(camera.state),
+    }));
+}
+
+function alarmsOf(line) {
+  const deaf = line.away ? "This page is out of date" : "The console is not recording";
+  return [
+    ...(line.problem ? [{ title: deaf, text: line.problem }] : []),
+    ...line.stations.flatMap(stationAlarms),
+    ...line.gaps.map((gap) => ({
+      title: `Not inspected on ${source(gap)}`,
+      text: `${count(gap.count, "gap")} from ${when(gap.from_ms)} to ${when(gap.until_ms)}. ${gap.detail}`,
+      seen: { station: gap.station, camera: gap.camera, count: gap.count },
+    })),
+    ...line.losses.map((loss) => ({
+      title: `${count(loss.events, "event")} from ${loss.station} never arrived`,
+      text: `Noticed at ${when(loss.time_ms)}. The station's outbox or the broker's queue may have been full.`,
+      seen: { station: loss.station, count: loss.count },
+    })),
+  ];
+}
+
+function drawAlarm({ title, text, seen }) {
+  return el(
+    "div",
+    { class: seen ? "alarm past" : "alarm" },
+    el("strong", {}, title),
+    el("span", {}, text),
+    seen && el("a", { href: `#live?${query({ kind: "gap", station: seen.station })}` }, "Show"),
+    seen && el("button", { onclick: () => post("acknowledge", seen) }, "Acknowledge"),
+  );
+}
+
+function drawLink({ problem, malformed }) {
+  return [
+    malformed.count > 0 &&
+      el("span", { title: malformed.last }, badge("warn", `${count(malformed.count, "malformed message")} skipped`)),
+    problem ? badge("bad", "Not recording") : badge("good", "Recording"),
+  ];
+}
+
+export function drawAlarms(line) {
+  const alarms = alarmsOf(line);
+  redrawEach(document.querySelector("#alarms"), alarms, drawAlarm);
+  redraw(document.querySelector("#link"), { problem: line.problem, malformed: line.malformed }, drawLink);
+  document.title = alarms.length ? `⚠ ${count(alarms.length, "alarm")} · Beltsight` : "Beltsight";
+}

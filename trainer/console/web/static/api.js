@@ -1,0 +1,38 @@
+// Asking the console.
+
+const POLL_MS = 1000;
+const READ_TIMEOUT_MS = 10000;
+
+export function query(values) {
+  return new URLSearchParams(Object.entries(values).filter(([, value]) => value != null && value !== "")).toString();
+}
+
+async function request(path, options) {
+  let response;
+  try {
+    response = await fetch(`api/${path}`, options);
+  } catch {
+    throw new Error("The console does not answer. Check that it runs.");
+  }
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  const message = error ?? `The console failed (${response.status}). Its terminal says why.`;
+  throw Object.assign(new Error(message), { status: response.status });
+}
+
+export async function get(path, values = {}) {
+  return (await request(`${path}?${query(values)}`, { signal: AbortSignal.timeout(READ_TIMEOUT_MS) })).json();
+}
+
+export async function post(path, body) {
+  const headers = { "Content-Type": "application/json" };
+  return (await request(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
+}
+
+/** Run `work` now and every second, until `signal` aborts. */
+export async function poll(signal, work) {
+  while (!signal.aborted) {
+    await work().catch((error) => console.warn(error.message)); // the alarm bar says when the console is away
+    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  }
+}

@@ -1,0 +1,91 @@
+// A card for each station, with its cameras and its roll.
+
+import { post } from "./api.js";
+import { ask, badge, el, field, redraw, show, toast } from "./dom.js";
+import { number, sentence } from "./words.js";
+
+const TONES = { online: "good", ok: "good", starting: "warn", stopped: "warn", finished: "plain", unknown: "warn" };
+const WORDS = { ok: "Inspecting", stopped: "Stopped", unknown: "State unknown", black: "Black picture" };
+
+const state = (name) => badge(TONES[name] ?? "bad", WORDS[name] ?? sentence(name));
+
+function startRoll(station) {
+  const body = [
+    station.roll && el("p", {}, `This ends roll ${station.roll.name}.`),
+    field("Roll or batch", el("input", { name: "roll", required: true, maxlength: 128, autocomplete: "off" })),
+    field("Width in mm, if it is not all that the cameras see", el("input", { name: "width", type: "number", min: 1, step: "any" })),
+  ];
+  ask(`Start a roll on ${station.name}`, body, "Start", async ({ roll, width }) => {
+    await post("rolls", { station: station.name, command: { action: "start", roll, width_mm: width ? +width : null } });
+    toast(`Roll ${roll} has started.`);
+  });
+}
+
+function endRoll({ name, roll }) {
+  ask(`End roll ${roll.name}?`, el("p", {}, "It is then graded, and cannot be resumed."), "End", async () => {
+    await post("rolls", { station: name, command: { action: "end", roll: roll.name } });
+    location.hash = roll.row ? `#roll?row=${roll.row}` : "#rolls";
+  });
+}
+
+function figure(value, title, tone = "") {
+  return el("div", { class: tone }, el("b", {}, value), el("span", {}, title));
+}
+
+function drawCamera(camera) {
+  const { rates } = camera;
+  const latency = rates?.latency_p50_ms == null ? "" : ` · ${number(rates.latency_p50_ms)} ms to a verdict`;
+  return el(
+    "div",
+    { class: "camera" },
+    el("div", { class: "row" }, el("strong", {}, camera.name), state(camera.state)),
+    el(
+      "div",
+      { class: "figures" },
+      figure(rates ? number(rates.inspected_per_s, 1) : "–", "frames/s"),
+      figure(number(camera.inspected), "inspected"),
+      figure(number(camera.defects), "defects"),
+      figure(number(camera.not_inspected), "not inspected", camera.not_inspected ? "bad-text" : ""),
+    ),
+    el("small", {}, "Model ", el("code", {}, camera.model?.slice(0, 8) ?? "unknown"), latency),
+  );
+}
+
+function drawRoll(station) {
+  const { roll } = station;
+  const disabled = station.status !== "online";
+  return [
+    el("span", {}, roll ? ["Roll ", el("a", { href: roll.row && `#roll?row=${roll.row}` }, roll.name)] : "No roll"),
+    roll && el("button", { disabled, onclick: () => endRoll(station) }, "End roll"),
+    el("button", { disabled, onclick: () => startRoll(station) }, roll ? "Next roll" : "Start roll"),
+  ];
+}
+
+function drawState(station) {
+  return [
+    el("div", { class: "row" }, el("h3", {}, station.name), state(station.status)),
+    station.cameras.map(drawCamera),
+    station.warnings.map((warning) => el("p", { class: "notice" }, warning)),
+  ];
+}
+
+/** Returns the list, which follows the line. A card's buttons are drawn apart from its ever-changing figures. */
+export function stationList(onLine) {
+  const list = el("section", { class: "stations" });
+  const cards = new Map();
+  const none = el("p", { class: "empty" }, "No station has reported yet. Start one with ", el("code", {}, "beltsight run"), ".");
+  onLine(({ stations }) => {
+    for (const station of stations) {
+      if (!cards.has(station.name)) cards.set(station.name, el("article", {}, el("div"), el("footer")));
+      const card = cards.get(station.name);
+      card.className = `card station ${TONES[station.status] ?? "bad"}`;
+      redraw(card.firstChild, station, drawState);
+      redraw(card.lastChild, { name: station.name, status: station.status, roll: station.roll }, drawRoll);
+    }
+    const wanted = stations.length ? stations.map(({ name }) => cards.get(name)) : [none];
+    if (wanted.length !== list.children.length || wanted.some((card, index) => card !== list.children[index])) {
+      show(list, wanted);
+    }
+  });
+  return list;
+}

@@ -1,0 +1,29 @@
+// Numbers and times as people read them.
+
+export const MM_PER_INCH = 25.4;
+export const MM_PER_YARD = 36 * MM_PER_INCH;
+
+export const number = (value, digits = 0) =>
+  value.toLocaleString(undefined, { minimumFractionDigits: digits, maximumFractionDigits: digits });
+
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+export const metres = (mm) => `${number(mm / 1000, 2)} m`;
+
+export const yards = (mm) => `${number(mm / MM_PER_YARD, 1)} yd`;
+
+export const size = (place) => `${number(place.length_mm)} × ${number(place.width_mm)} mm`;
+
+export const dateTime = (time) =>
+  new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
+
+/** The time of day, with the date unless it is today's. */
+export function when(time) {
+  const date = new Date(time);
+  if (date.toDateString() !== new Date().toDateString()) return dateTime(time);
+  return date.toLocaleTimeString(undefined, { hourCycle: "h23" });
+}
+
+export const source = (event) => `${event.station} / ${event.camera}`;
+
+export const sentence = (word) => word[0].toUpperCase() + word.slice(1).replaceAll("_", " ");
