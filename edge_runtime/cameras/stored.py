@@ -24,9 +24,9 @@ def frame_period_s(camera: CameraConfig) -> float:
     """The time between two frames of the recording, or 0 where nothing depends on it. Raises BeltsightError."""
     if not camera.follows_belt or camera.mm_per_frame:
         return 0
-    rate_hz, path = camera.frame_rate_hz, Path(camera.source)
-    if rate_hz is None and path.suffix.lower() in VIDEO_SUFFIXES:
-        rate_hz = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FPS)
+    rate_hz, path = camera.frame_rate_hz, Path(camera.source).absolute()
+    if rate_hz is None and path.suffix.lower() in VIDEO_SUFFIXES and str(path).isprintable():  # or OpenCV crashes
+        rate_hz = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FPS)
     if rate_hz is None or rate_hz <= 0:
         raise BeltsightError(
             f"{path}: has no frame rate by which to follow the belt. Set frame_rate_hz or mm_per_frame."

@@ -61,7 +61,7 @@ class Reporter:
             changed = self._states.get(status.camera) != status.state
             if changed:
                 self._states[status.camera] = status.state
-                log.info("Camera %s: %s. %s", status.camera, status.state.replace("_", " "), status.detail or "")
+                log.info("Camera %s: %s", status.camera, status.detail or status.state)
             if changed or due:
                 self._link.publish(topic(station, status.camera, "status"), status.to_json(), retain=True)
         if due:

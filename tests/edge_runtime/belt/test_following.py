@@ -96,6 +96,17 @@ def test_without_a_speed_every_defective_frame_is_an_event(inspect):
     assert events[0]["place"] == {"across_mm": 8, "length_mm": 8, "width_mm": 8}
 
 
+def test_a_video_gives_its_own_frame_rate(tmp_path, broker, collector):
+    cloth, size = web("irregular", [(300, 20, 6)]).clip(0, 255).astype(np.uint8), (128, VIEW)
+    video = cv2.VideoWriter(str(tmp_path / "web.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 10, size, isColor=False)
+    for index in range(20):
+        video.write(cloth[index * STEP : index * STEP + VIEW])
+    video.release()
+    settings = {"source": tmp_path / "web.avi", "direction": "up", "frame_rate_hz": None, "measure_motion": False}
+    assert run_station(station_config(tmp_path, broker.url, GEOMETRY | settings)).defects == 1
+    assert collector.wait_for("defect")[0]["place"]["along_mm"] == pytest.approx(150, abs=8)
+
+
 def test_a_folder_needs_a_frame_rate_to_follow_the_belt(tmp_path):
     camera = {"source": write_frames(tmp_path / "frames", "x"), "mm_per_pixel": 1, "speed_m_per_min": 9}
     with pytest.raises(BeltsightError, match="Set frame_rate_hz"):

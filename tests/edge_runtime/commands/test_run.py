@@ -81,7 +81,7 @@ def test_an_unreadable_file_is_reported_and_the_rest_go_on(tmp_path, broker, col
     (frames / "00002.png").rename(os.fsdecode(os.fsencode(frames) + b"/caf\xe9.png"))
     result = run(*flags(tmp_path, frames, broker.url))
     assert result.returncode == 1
-    assert "00001.png: is empty, cut short or not an image" in result.stderr
+    assert f"Not inspected on camera: {frames / '00001.png'}: " in result.stderr
     assert [event["sequence"] for event in collector.wait_for("defect", 2)] == [1, 2]
     [gap] = collector.wait_for("gap")
     assert (gap["reason"], gap["frames"], gap["image"]) == ("unreadable", 1, str(frames / "00001.png"))
