@@ -27,7 +27,7 @@ def _kind(source: str) -> SourceKind:
 class CameraConfig(Login):
     """One source of frames, its model, and how its picture lies on the belt. docs/station.md explains each key."""
 
-    source: str = Field(min_length=1, repr=False)
+    source: str = Field(repr=False)
     model: LocalPath
     workers: int | None = Field(None, ge=1, le=64)
     threads: int = Field(1, ge=1, le=64)
@@ -66,9 +66,9 @@ class CameraConfig(Login):
                 raise ValueError("write a GigE Vision camera by its address, as in gige://192.168.10.2") from None
         if kind == "watch":
             return f"watch:{local_path(source.removeprefix('watch:'), info)}"
-        if kind == "stored" and re.match(r"(?i)\w\w+:/|rtsps?:", source):
+        if kind == "stored" and re.match(r"(?i)$|\w\w+:/|rtsps?:", source):
             raise ValueError("give a folder, a video, watch:FOLDER, usb:NUMBER, rtsp://HOST/PATH or gige://ADDRESS")
-        return str(local_path(source, info)) if kind == "stored" and source else source
+        return str(local_path(source, info)) if kind == "stored" else source
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:

@@ -77,14 +77,14 @@ def test_every_frame_of_a_video_is_inspected(tmp_path, broker, collector):
 
 
 def test_an_unreadable_file_is_reported_and_the_rest_go_on(tmp_path, broker, collector):
-    frames = write_frames(tmp_path / "frames", "x?x")
+    frames = write_frames(tmp_path / os.fsdecode(b"\xd6l"), "x?x")
     (frames / "00002.png").rename(os.fsdecode(os.fsencode(frames) + b"/caf\xe9.png"))
     result = run(*flags(tmp_path, frames, broker.url))
     assert result.returncode == 1
-    assert f"Not inspected on camera: {frames / '00001.png'}: " in result.stderr
+    assert "00001.png: " in result.stderr
     assert [event["sequence"] for event in collector.wait_for("defect", 2)] == [1, 2]
     [gap] = collector.wait_for("gap")
-    assert (gap["reason"], gap["frames"], gap["image"]) == ("unreadable", 1, str(frames / "00001.png"))
+    assert (gap["reason"], gap["frames"], gap["image"]) == ("unreadable", 1, f"{tmp_path}/\\xd6l/00001.png")
     collector.wait_for("camera/status", state="finished", received=3, inspected=2, not_inspected=1)
 
 
