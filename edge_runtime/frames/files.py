@@ -1,18 +1,24 @@
 """The frames in an image, a folder or a video, in order."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from edge_runtime.errors import BeltsightError, FrameError
 from edge_runtime.frames.decode import Frame, read_image
+from edge_runtime.frames.headers import FORMATS
+from edge_runtime.frames.video import read_video
 
-IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"})
+IMAGE_SUFFIXES = frozenset(
+    {".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
+)
 VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm", ".wmv"})
+_UNREAD_SUFFIXES = frozenset({".avif", ".gif", ".heic", ".heif", ".jp2", ".jxl"})
+"""Photos that cannot be decoded. They count as images, so that they are refused by name and not passed over."""
+_PHOTO_SUFFIXES = IMAGE_SUFFIXES | _UNREAD_SUFFIXES
+_SYSTEM_FOLDERS = frozenset({"$recycle.bin", "@eadir", "__macosx", "lost+found", "system volume information"})
 
 
 @dataclass(frozen=True)
@@ -31,16 +37,32 @@ class StoredFrame:
 
 def is_image(path: Path) -> bool:
     """Whether the name is an image's. Hidden files, such as macOS's `._photo.jpg`, are not."""
-    return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
+    return path.suffix.lower() in _PHOTO_SUFFIXES and not path.name.startswith(".")
 
 
 def list_images(folder: Path) -> list[Path]:
-    """Every image in and below `folder`, sorted by name. Hidden folders are passed over."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if is_image(path) and not path.is_dir() and not any(p.startswith(".") for p in path.relative_to(folder).parts)
-    )
+    """Every image in and below `folder`, sorted by name."""
+    return [path for path in list_files(folder) if is_image(path)]
+
+
+def list_files(folder: Path) -> list[Path]:
+    """Every file in and below `folder`, sorted by name. Links are followed; what systems hide is passed over."""
+    return sorted(_walk(folder, frozenset()))
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    if (real := folder.resolve()) in above:
+        return
+    try:
+        with os.scandir(folder) as scan:
+            entries = [(entry.name, entry.is_dir()) for entry in scan if not entry.name.startswith(".")]
+    except OSError as error:
+        raise BeltsightError(f"{folder}: cannot be listed ({error.strerror}). Check its permissions.") from error
+    for name, is_folder in entries:
+        if not is_folder:
+            yield folder / name
+        elif name.lower() not in _SYSTEM_FOLDERS:
+            yield from _walk(folder / name, above | {real})
 
 
 def stored_frames(path: Path) -> Iterator[StoredFrame]:
@@ -48,7 +70,7 @@ def stored_frames(path: Path) -> Iterator[StoredFrame]:
     if path.is_dir():
         images = list_images(path)
         if not images:
-            raise BeltsightError(f"{path}: holds no images. Give a folder of PNG, JPEG, TIFF, BMP, PGM or WebP files.")
+            raise BeltsightError(f"{path}: holds no images. Give a folder of {FORMATS} files.")
         return (StoredFrame(image, None, partial(read_image, image)) for image in images)
     if not path.exists():
         raise BeltsightError(f"{path}: does not exist. Give an image, a folder or a video.")
@@ -58,17 +80,11 @@ def stored_frames(path: Path) -> Iterator[StoredFrame]:
 
 
 def _video_frames(path: Path) -> Iterator[StoredFrame]:
-    capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
-    try:
-        index = 0
-        while (frame := capture.read()[1]) is not None:
-            yield StoredFrame(path, index, partial(np.asarray, frame))
-            index += 1
-        if index == 0:
-            yield StoredFrame(path, index, partial(_refuse, f"{path}: is cut short or not a video. Copy it again."))
-    finally:
-        capture.release()
+    for index, frame in enumerate(read_video(path)):
+        yield StoredFrame(path, index, partial(_given, frame))
 
 
-def _refuse(message: str) -> Frame:
-    raise FrameError(message)
+def _given(frame: Frame | FrameError) -> Frame:
+    if isinstance(frame, FrameError):
+        raise frame
+    return frame
