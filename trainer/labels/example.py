@@ -1,23 +1,28 @@
 """One labelled image, and what the labels of a set mean."""
 
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from edge_runtime.cameras.stored import as_text
 from edge_runtime.errors import BeltsightError
 from edge_runtime.model.metadata import UNKNOWN
 
 GOOD_NAMES = ("good", "ok", "normal")
 
+LabelBox = tuple[float, float, float, float]
+"""x, y, width and height, in pixels of the upright image."""
+
 
 @dataclass(frozen=True)
 class Example:
-    """Images of one `group` never sit on both sides of a split. Boxes are x, y, width and height in pixels."""
+    """Images of one `group` never sit on both sides of a split."""
 
     path: Path
     labels: tuple[str, ...]
     group: str
-    boxes: tuple[tuple[float, float, float, float], ...] = ()
+    boxes: tuple[LabelBox, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,36 @@ class Classes:
         return [*self.taught, UNKNOWN] if self.good else list(self.taught)
 
 
+def own_group(path: Path) -> str:
+    """The group of an image that was given none."""
+    return as_text(path.resolve())
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name share. They may differ in case, spaces, invisible marks and the form of accents."""
+    letters = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(letter for letter in letters if not letter.isspace() and unicodedata.category(letter) != "Cf")
+
+
+def label_keys(labels: Iterable[str]) -> list[str]:
+    """What two spellings of one set of labels share."""
+    return sorted({name_key(label) for label in labels})
+
+
+def split_labels(text: str) -> tuple[str, ...]:
+    """The labels of a folder name or a cell, such as `hole; stain`. A full stop is no part of a name."""
+    labels = {" ".join(unicodedata.normalize("NFC", label).split()).rstrip("., ") for label in text.split(";")}
+    return tuple(sorted(labels - {""}))
+
+
+def in_one_spelling(examples: Sequence[Example]) -> list[Example]:
+    """The examples with one spelling for each class: the lower-case one, if it occurs."""
+    names = {label for example in examples for label in example.labels}
+    return in_model_terms(
+        examples, None, sorted(names, key=lambda name: (name.isprintable(), name.islower(), len(name), name))
+    )
+
+
 def find_classes(examples: Iterable[Example], data: Path, good: str | None, plain: bool) -> Classes:
     """The classes of `data`. `good` is the user's name for the good one; a `plain` classifier has none."""
     names = sorted({label for example in examples for label in example.labels})
@@ -40,7 +75,7 @@ def find_classes(examples: Iterable[Example], data: Path, good: str | None, plai
         if len(names) < 2:
             raise BeltsightError(f"{data}: has only the class {names[0]!r}. A plain classifier needs two or more.")
         return Classes(None, tuple(names))
-    found = [name for name in names if name.casefold() in ((good.casefold(),) if good else GOOD_NAMES)]
+    found = [name for name in names if name_key(name) in ((name_key(good),) if good else GOOD_NAMES)]
     if len(found) != 1:
         problem = "several good classes" if found else f"no class {good!r}" if good else "no good class"
         raise BeltsightError(
@@ -55,7 +90,7 @@ def check_labels(examples: Iterable[Example], classes: Classes) -> None:
     for example in examples:
         if classes.good in example.labels and len(example.labels) > 1:
             raise BeltsightError(f"{example.path}: is labelled both good and defective. Remove one of its labels.")
-        if classes.good and UNKNOWN in (label.casefold() for label in example.labels):
+        if classes.good and UNKNOWN in label_keys(example.labels):
             raise BeltsightError(
                 f"{example.path}: has the label {UNKNOWN!r}, which is kept for defects of no taught type. "
                 "Rename that class, for instance to 'other'."
@@ -65,8 +100,8 @@ def check_labels(examples: Iterable[Example], classes: Classes) -> None:
 def in_model_terms(examples: Iterable[Example], good: str | None, labels: Iterable[str]) -> list[Example]:
     """The examples with a model's own spelling of its `labels`, and its own name for the `good` class."""
     spelling = dict.fromkeys(GOOD_NAMES, good) if good else {}
-    spelling |= {name.casefold(): name for name in (*labels, good) if name}
+    spelling |= {name_key(name): name for name in (*labels, good) if name}
     return [
-        replace(example, labels=tuple(sorted({spelling.get(label.casefold(), label) for label in example.labels})))
+        replace(example, labels=tuple(sorted({spelling.get(name_key(label), label) for label in example.labels})))
         for example in examples
     ]

@@ -1,45 +1,50 @@
-"""DATA on the command line: a folder of class folders, or a CSV."""
+"""DATA on the command line: a folder of labelled photos, a CSV, or a COCO file."""
 
-import csv
-import json
+import unicodedata
+from dataclasses import dataclass
 from pathlib import Path
 
 from edge_runtime.errors import BeltsightError
-from edge_runtime.frames.files import list_images
-from trainer.labels.example import Example
+from edge_runtime.frames.files import VIDEO_SUFFIXES, is_image
+from trainer.labels.example import Example, in_one_spelling, label_keys
+from trainer.labels.folders import read_coco_file, read_folder
+from trainer.labels.splits import Purpose
+from trainer.labels.table import read_table
 
 
-def read_examples(data: Path) -> list[Example]:
-    """Every labelled image of `data`."""
+@dataclass(frozen=True)
+class Labelled:
+    """The examples, in an order that does not depend on that of rows or files, and what the user should know."""
+
+    examples: list[Example]
+    notes: list[str]
+
+
+def read_labelled(data: Path, purpose: Purpose = "train") -> Labelled:
+    """The labelled images of `data`. Where it is divided into splits, only those meant for `purpose`."""
     if not data.exists():
         raise BeltsightError(f"{data}: does not exist. Give a folder of class folders, or a CSV.")
-    examples = _read_folders(data) if data.is_dir() else _read_table(data)
+    suffix, notes = data.suffix.lower(), list[str]()
+    if data.is_dir():
+        examples, notes = read_folder(data, purpose)
+    elif suffix in (".yaml", ".yml"):
+        raise BeltsightError(f"{data}: only names the classes. Give the folder that holds images/ and labels/.")
+    elif is_image(data) or suffix in VIDEO_SUFFIXES:
+        raise BeltsightError(f"{data}: is one file, without a label. Give a folder of class folders, or a CSV.")
+    else:
+        examples = read_coco_file(data) if suffix == ".json" else read_table(data)
     if not examples:
-        raise BeltsightError(f"{data}: has no images. Put photos in a folder for each class, such as {data / 'good'}.")
-    return examples
-
-
-def _read_folders(folder: Path) -> list[Example]:
-    examples = []
-    for path in list_images(folder):
-        if path.parent == folder:
-            raise BeltsightError(f"{path}: is in no class folder. Move it into one, such as {folder / 'good'}.")
-        examples.append(Example(path, _split(path.relative_to(folder).parts[0]), str(path.resolve())))
-    return examples
-
-
-def _read_table(table: Path) -> list[Example]:
-    with table.open(encoding="utf-8-sig", newline="") as file:
-        return [
-            Example(
-                path := table.parent / row["image"],
-                _split(row["labels"]),
-                row.get("group") or str(path.resolve()),
-                tuple(map(tuple, json.loads(row.get("boxes") or "[]"))),
+        cure = f"Put photos in a folder for each class, such as {data / 'good'}" if data.is_dir() else "List some in it"
+        raise BeltsightError(f"{data}: has no images. {cure}.")
+    for example in examples:
+        if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in "".join(example.labels)):
+            raise BeltsightError(
+                f"{example.path}: its label {';'.join(example.labels)!a} has unprintable characters. Type it again."
             )
-            for row in csv.DictReader(file)
-        ]
+    ordered = sorted(in_one_spelling(examples), key=lambda example: (label_keys(example.labels), example.path))
+    return Labelled(ordered, notes)
 
 
-def _split(labels: str) -> tuple[str, ...]:
-    return tuple(sorted({label.strip() for label in labels.split(";")} - {""}))
+def read_examples(data: Path, purpose: Purpose = "train") -> list[Example]:
+    """Like `read_labelled`, without the notes."""
+    return read_labelled(data, purpose).examples
