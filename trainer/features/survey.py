@@ -3,15 +3,24 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from edge_runtime.errors import FrameError
+from edge_runtime.errors import BeltsightError, FrameError
 from edge_runtime.frames.decode import read_image
-from edge_runtime.frames.prepare import FrameSpec, Pixels
+from edge_runtime.frames.prepare import FrameSpec, Pixels, bits_used
+from trainer.features.duplicates import Fingerprint, colourfulness, sort_out
 from trainer.labels.example import Example
+from trainer.labels.tools.annotation import touches
 from trainer.progress import Progress, in_parallel
+
+ROUNDING_COLOUR = 3
+"""Out of 255. Lossy formats tint a grey picture by up to this much."""
+CLEAR_COLOUR = 8
+OTHER_RANGE, PERHAPS_OTHER_RANGE = 8, 3
+"""How many times darker than all the rest some images are, if they were saved with four, or two, bits fewer."""
 
 
 @dataclass(frozen=True)
@@ -21,20 +30,52 @@ class Survey:
     frame: FrameSpec
     size: tuple[int, int]
     """The most common width and height."""
+    examples: list[Example]
+    """Without exact copies, and with near-identical images in one group."""
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Look:
+    """Levels are the image's own, out of 255 if `bits` is 8 and otherwise out of the whole set's range."""
+
+    path: Path
+    labels: tuple[str, ...]
+    size: tuple[int, int]
+    bits: int
+    peak: int
+    median: float
+    mean_colour: float
+    peak_colour: float
+    fingerprint: Fingerprint
+
+    def scaled(self, level: float, bits: int) -> float:
+        """One of its levels out of 255, in a set whose 16-bit files use `bits`."""
+        return level if self.bits == 8 else level * 255 / (2**bits - 1)
 
 
 def survey(examples: Sequence[Example], progress: Progress) -> Survey:
     """Read every image once."""
-
-    def look(example: Example) -> tuple[tuple[int, int], bool, int]:
-        image = read_image(example.path)
-        coloured = image.ndim == 3 and bool((image[..., :2] != image[..., 1:3]).any())
-        return (image.shape[1], image.shape[0]), coloured, int(image.max()) if image.dtype == np.uint16 else 0
-
-    sizes, coloured, peaks = zip(*in_parallel(look, examples, progress, "Reading photos"), strict=True)
-    bits = next(bits for bits in (10, 12, 14, 16) if max(peaks) < 2**bits) if max(peaks) else 8
-    frame = FrameSpec.model_validate({"channels": 3 if any(coloured) else 1, "bits": bits})
-    return Survey(frame, Counter(sizes).most_common(1)[0][0])
+    looks = in_parallel(_look, examples, progress, "Reading photos")
+    distinct = sort_out(examples, [look.fingerprint for look in looks])
+    bits = max(look.bits for look in looks)
+    frame = FrameSpec.model_validate(
+        {
+            "channels": 3 if any(look.scaled(look.peak_colour, bits) > ROUNDING_COLOUR for look in looks) else 1,
+            "needs_colour": all(look.scaled(look.mean_colour, bits) > CLEAR_COLOUR for look in looks),
+            "bits": bits,
+            "dimmest_peak": min(look.scaled(look.peak, bits) for look in looks),
+        }
+    )
+    sizes = Counter(look.size for look in looks)
+    size = max(sizes, key=lambda size: (sizes[size], size))
+    notes = [*distinct.notes, *_check_range(looks, bits), *_colour_notes(looks, bits)]
+    if others := [look for look in looks if look.size != size]:
+        notes.append(
+            f"Photos that are not {size[0]} x {size[1]}: {len(others)}, such as {others[0].path}. Photos are not "
+            "resized to match, so all must show the product at the same pixels per millimetre."
+        )
+    return Survey(frame, size, distinct.examples, notes)
 
 
 def read_pixels(path: Path, frame: FrameSpec) -> Pixels:
@@ -44,3 +85,50 @@ def read_pixels(path: Path, frame: FrameSpec) -> Pixels:
         return frame.prepare(image)
     except FrameError as error:
         raise FrameError(f"{path}: {error}") from error
+
+
+def _look(example: Example) -> _Look:
+    image = read_image(example.path)
+    height, width = image.shape[:2]
+    for box in example.boxes:
+        if not touches(box, width, height):
+            raise BeltsightError(
+                f"{example.path}: its box {list(box)} lies outside its {width} x {height} pixels. "
+                "Give x, y, width and height in pixels of this photo."
+            )
+    bits = bits_used(image) if image.dtype == np.uint16 else 8
+    levels = int(image.max()), float(np.median(image[::8, ::8]))
+    return _Look(
+        example.path, example.labels, (width, height), bits, *levels, *colourfulness(image), Fingerprint.of(image)
+    )
+
+
+def _check_range(looks: Sequence[_Look], bits: int) -> list[str]:
+    """Refuse 16-bit files of two ranges, since those of the smaller would turn black. Otherwise say what was found."""
+    if bits == 8:
+        return []
+    notes = [f"The 16-bit photos were taken to hold {bits} bits (0 to {2**bits - 1}). Frames must use the same range."]
+    deep = sorted((look for look in looks if look.bits > 8), key=lambda look: look.peak)
+    for place, (dark, bright) in enumerate(pairwise(deep), 1):
+        # A glint lifts only the peak. More bits lift everything.
+        step = min(bright.peak / max(dark.peak, 1), bright.median / max(dark.median, 1))
+        if step >= PERHAPS_OTHER_RANGE and dark.bits < bright.bits:
+            message = (
+                f"{dark.path} has levels up to {dark.peak}, and {bright.path} up to {bright.peak}: they seem to have "
+                "different bit depths. Save all photos with one or, if the product does differ so much, with 8 bits."
+            )
+            within_a_class = {look.labels for look in deep[:place]} & {look.labels for look in deep[place:]}
+            if step >= OTHER_RANGE or within_a_class:
+                raise BeltsightError(message)
+            notes.append(message)
+    return notes
+
+
+def _colour_notes(looks: Sequence[_Look], bits: int) -> list[str]:
+    grey = [look for look in looks if look.peak_colour == 0]
+    if not grey or all(look.scaled(look.mean_colour, bits) <= CLEAR_COLOUR for look in looks):
+        return []
+    return [
+        f"Grey photos among coloured ones: {len(grey)}, such as {grey[0].path}. The model may learn that difference "
+        "in place of the defects, so take all photos with the line's camera."
+    ]
