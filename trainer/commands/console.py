@@ -1,5 +1,6 @@
 """`beltsight console`."""
 
+import gc
 import logging
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,7 @@ def console(
         pictures_mb=pictures_mb,
     )
     log_to_stderr(logging.INFO)
+    gc.freeze()  # or a long roll's report would wait while the collector looks through all of scikit-learn
     with serve(config) as url:
         click.echo(f"The console is at {url} and keeps its records in {config.state_dir}. Ctrl+C stops it.")
         wait_for_signal()

@@ -9,8 +9,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from amqtt.broker import Broker
+from amqtt.session import Session
 
 HOST = "127.0.0.1"
+
+
+class _Broker(Broker):
+    """amqtt answers a client no further until it has acknowledged its retained messages, so those go at QoS 0."""
+
+    async def _publish_retained_messages_for_subscription(
+        self, subscription: tuple[str, int], session: Session
+    ) -> None:
+        await super()._publish_retained_messages_for_subscription((subscription[0], 0), session)
 
 
 @contextmanager
@@ -27,7 +37,9 @@ def embedded_broker() -> Iterator[str]:
     started, stop = threading.Event(), threading.Event()
 
     async def serve() -> None:
-        broker = Broker(settings)
+        # amqtt prints a traceback for each message that a client left behind when it disconnected.
+        asyncio.get_running_loop().set_exception_handler(lambda *_: None)
+        broker = _Broker(settings)
         await broker.start()
         started.set()
         await asyncio.to_thread(stop.wait)

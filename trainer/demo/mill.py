@@ -37,10 +37,10 @@ _CHALK_SEED = 1_000_000
 _CHALK = np.array([150, 110, 235], np.float32)
 
 
-def chalked_cloth(seed: int) -> Pixels:
+def chalked_cloth(seed: int, at: tuple[int, int] | None = None) -> Pixels:
     """Good cloth with a weaver's pink chalk cross. No training photo has one, so it raises a false alarm."""
     pixels = simulate_cloth(_CHALK_SEED + seed)[0]
-    x, y = np.random.default_rng(seed).integers(50, FRAME_PIXELS - 50, 2).tolist()
+    x, y = at or np.random.default_rng(seed).integers(50, FRAME_PIXELS - 50, 2).tolist()
     cover = np.zeros(pixels.shape[:2], np.float32)
     cv2.drawMarker(cover, (x, y), 0.7, cv2.MARKER_TILTED_CROSS, 22, 3)
     softened = cv2.GaussianBlur(cover, (0, 0), 1)[..., None]

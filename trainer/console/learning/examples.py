@@ -9,7 +9,7 @@ from edge_runtime.frames.decode import read_image
 from edge_runtime.model.metadata import UNKNOWN
 from trainer.console.learning.frames import Frames
 from trainer.console.records.feed import Record
-from trainer.labels.example import GOOD_NAMES, Example
+from trainer.labels.example import GOOD_NAMES, Example, name_key
 
 GOOD = GOOD_NAMES[0]
 OTHER = "other"
@@ -17,7 +17,7 @@ OTHER = "other"
 NEIGHBOURS = 100
 SAME_FRAME_MS = 50
 """The events of one frame are stamped one after the other."""
-SHARED = "Its frame may show another alarm, which is not dismissed. Review that one too."
+SHARED = "Its frame may also show a defect that is not dismissed, and so cannot count as good."
 DELETED = "Its frame was deleted from the console's folder."
 
 
@@ -35,7 +35,7 @@ def label_frames(db: sqlite3.Connection, frames: Frames, events: Iterable[Record
     for event in events:
         if event["frame_digest"] is None:
             labelled.held.append((event, event["frame_problem"] or "Its frame has not come from the station yet."))
-        elif not frames.path(event["row"]).exists():
+        elif not frames.path(event).exists():
             labelled.held.append((event, DELETED))
         else:
             by_frame[event["frame_digest"]].append(event)
@@ -44,10 +44,10 @@ def label_frames(db: sqlite3.Connection, frames: Frames, events: Iterable[Record
         if not defects and any(_has_standing_neighbour(db, frames, event) for event in together):
             labelled.held += [(event, SHARED) for event in together]
             continue
-        labels = {OTHER if label.casefold() == UNKNOWN else label for event in defects for label in event["labels"]}
+        labels = {label for event in defects for label in event["labels"] if name_key(label) != UNKNOWN}
         boxes = tuple(tuple(region["box"]) for event in defects for region in event["message"]["regions"])
         names = tuple(sorted(labels or [OTHER if defects else GOOD]))
-        labelled.examples.append((Example(frames.path(together[0]["row"]), names, digest[:16], boxes), together))
+        labelled.examples.append((Example(frames.path(together[0]), names, digest[:16], boxes), together))
     return labelled
 
 
@@ -57,7 +57,7 @@ def _has_standing_neighbour(db: sqlite3.Connection, frames: Frames, event: Recor
     if "along_mm" not in place or not regions:
         return False
     mm_per_pixel = max(place["length_mm"], place["width_mm"]) / max(*regions[0]["box"][2:], 1)
-    height, width = read_image(frames.path(event["row"])).shape[:2]
+    height, width = read_image(frames.path(event)).shape[:2]
     x, y, w, h = regions[0]["box"]
     # The event does not say which way the belt runs. Its size tells the axis, unless its box is square.
     axes = [(y, h, height)] * (abs(h * mm_per_pixel - place["length_mm"]) < mm_per_pixel)

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class Frames:
-    """A folder of PNGs by event row. For the length of a `with` block, a thread fetches those that are missing.
+    """A folder of PNGs. For the length of a `with` block, a thread fetches those that are missing.
 
     A reviewed frame is a person's work, and is never deleted to make room.
     """
@@ -45,14 +45,14 @@ class Frames:
         self._wanted.set()
         self._thread.join()
 
-    def path(self, row: int) -> Path:
-        """Where an event's frame is, or will be."""
-        return self._folder / f"event-{row}.png"
+    def path(self, event: Record) -> Path:
+        """Where an event's frame is, or will be. An id may hold any character, and a new database uses rows again."""
+        return self._folder / f"{event['row']}-{hashlib.sha256(event['id'].encode()).hexdigest()[:12]}.png"
 
     def png(self, event: Record) -> bytes:
         """An event's frame, from the folder or else from its station. Raises BeltsightError."""
-        if self.path(event["row"]).exists():
-            return self.path(event["row"]).read_bytes()
+        if self.path(event).exists():
+            return self.path(event).read_bytes()
         with self._database.reading() as db:
             station = station_states(db).get(event["station"])
         if station is None or station.status != "online":
@@ -92,7 +92,7 @@ class Frames:
                         db.execute(change, [digest, problem, event["row"]])
 
     def _keep(self, event: Record) -> str:
-        path, png = self.path(event["row"]), self.png(event)
+        path, png = self.path(event), self.png(event)
         if not path.exists():
             used_bytes = sum(frame.stat().st_size for frame in self._folder.glob("*.png"))
             if used_bytes + len(png) > self._config.picture_share_bytes:

@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
+from trainer.console.learning.frames import GONE
 from trainer.console.records.database import now_ms
 from trainer.console.records.feed import Record, as_record
 
@@ -20,8 +21,9 @@ _UNTAUGHT = (
 
 
 def untaught_counts(db: sqlite3.Connection, model: str) -> dict[str, int]:
-    """How many reviews of each sort a model has yet to learn."""
-    return dict(db.execute(f"SELECT review, count(*) {_UNTAUGHT} GROUP BY review", _family(db, model)).fetchall())
+    """How many reviews of each sort a model has yet to learn. Those that it never can are counted as `gone`."""
+    counts = f"SELECT iif(frame_problem = :gone, 'gone', review) AS sort, count(*) {_UNTAUGHT} GROUP BY sort"
+    return dict(db.execute(counts, _family(db, model) | {"gone": GONE}).fetchall())
 
 
 def untaught_events(db: sqlite3.Connection, model: str) -> list[Record]:

@@ -11,7 +11,7 @@ from trainer.console.records.database import now_ms
 from trainer.console.records.feed import Record, read_event
 from trainer.console.records.storing import index_labels, own_labels
 from trainer.console.rolls.report import grade_changed_rolls, mark_changed
-from trainer.labels.example import GOOD_NAMES
+from trainer.labels.example import GOOD_NAMES, name_key
 
 MAX_LABEL_LENGTH = 64
 _STATES = {"confirm": "confirmed", "relabel": "relabelled", "dismiss": "dismissed", "undo": None}
@@ -42,7 +42,7 @@ def review_event(db: sqlite3.Connection, row: int, review: Review, good_class: s
         raise BeltsightError("This frame passed. Name the defect that was missed, or dismiss it as good.")
     action, labels = review.action, own_labels(event["message"])
     if action == "relabel":
-        if review.label.casefold() in (*GOOD_NAMES, (good_class or "").casefold()):
+        if name_key(review.label) in (*GOOD_NAMES, name_key(good_class or "")):
             action = "dismiss"
         else:
             labels = [_as_spelt_before(db, review.label)]
@@ -63,4 +63,4 @@ def review_event(db: sqlite3.Connection, row: int, review: Review, good_class: s
 
 def _as_spelt_before(db: sqlite3.Connection, label: str) -> str:
     known = (name for (name,) in db.execute("SELECT label FROM classes").fetchall())
-    return next((name for name in known if name.casefold() == label.casefold()), label)
+    return next((name for name in known if name_key(name) == name_key(label)), label)

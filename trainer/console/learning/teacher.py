@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_runtime.errors import BeltsightError
+from edge_runtime.events.lines import printable
 from edge_runtime.events.messages import new_id
 from edge_runtime.model.metadata import UNKNOWN, ModelInfo
 from edge_runtime.updates.keys import load_private_key
@@ -22,7 +23,7 @@ from trainer.console.learning.lessons import latest_lesson, record_lesson, untau
 from trainer.console.learning.library import Library, ModelFile
 from trainer.console.records.database import Database
 from trainer.console.records.live import station_states
-from trainer.labels.example import GOOD_NAMES
+from trainer.labels.example import GOOD_NAMES, name_key
 from trainer.state import state_path
 from trainer.teaching import Taught, teach
 
@@ -51,7 +52,7 @@ class Teacher:
                     {
                         "model": model,
                         "stations": stations,
-                        "file": file and file.path.name,
+                        "file": file and printable(str(file.path)),
                         "problem": None if file else _not_here(model),
                         "classes": [label for label in file.info.labels if label != UNKNOWN] if file else [],
                         "untaught": untaught_counts(db, model),
@@ -149,7 +150,7 @@ def _not_here(model: str) -> str:
 
 def _for_plain_classifier(labelled: Labelled, info: ModelInfo) -> Labelled:
     """A dismissal can be taught only if one of the classes happens to mean good."""
-    good = next((label for label in info.labels if label.casefold() in GOOD_NAMES), None)
+    good = next((label for label in info.labels if name_key(label) in GOOD_NAMES), None)
     usable = Labelled(held=list(labelled.held))
     for example, events in labelled.examples:
         if example.labels != (GOOD,):
@@ -163,14 +164,15 @@ def _for_plain_classifier(labelled: Labelled, info: ModelInfo) -> Labelled:
 
 def _result(taught: Taught, labelled: Labelled) -> dict[str, Any]:
     good = taught.saved.inspector.info.good_class
+    rows = {example.name: events[0]["row"] for example, events in labelled.examples}
     frames = [
         {
-            "row": events[0]["row"],
+            "row": rows[after.image],
             "labels": after.labels,
             "before": {"found": before.found, "right": before.is_right(good)},
             "after": {"found": after.found, "right": after.is_right(good)},
         }
-        for (_, events), (before, after) in zip(labelled.examples, taught.new, strict=True)
+        for before, after in taught.new
     ]
     return {
         "frames": frames,

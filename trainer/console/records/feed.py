@@ -44,10 +44,10 @@ def find_events(db: sqlite3.Connection, page: Page) -> list[Record]:
 
 def all_events(database: Database, wanted: Filter) -> Iterator[list[Record]]:
     """Every page. Each is read by itself, so that a slow download does not keep the database's log from shrinking."""
-    after = None
+    filters, after = wanted.model_dump(include=set(Filter.model_fields)), None
     while True:
         with database.reading() as db:
-            records = find_events(db, Page(**dict(wanted), after=after, limit=EXPORT_PAGE))
+            records = find_events(db, Page(**filters, after=after, limit=EXPORT_PAGE))
         if not records:
             return
         yield records

@@ -18,6 +18,12 @@ _GAP_COLUMNS = (*_COMMON, "until", "reason", "detail", "frames", "from_mm", "to_
 _FORMULA_START = re.compile(r"""(^|[;\t\r\n])(?=[ "]*[=+\-@])|^(?=[\t\r])""")
 
 
+class Export(Filter, frozen=True):
+    """`bom` starts the file with a byte order mark, without which Excel does not read it as UTF-8."""
+
+    bom: bool = False
+
+
 def as_text(cell: str, guard: str = "'") -> str:
     """Put `guard` wherever a spreadsheet would begin a formula."""
     return _FORMULA_START.sub(lambda start: start[0] + guard, cell)
@@ -30,10 +36,10 @@ def csv_lines(rows: Iterable[Iterable[Any]]) -> str:
     return text.getvalue()
 
 
-def events_csv(database: Database, wanted: Filter) -> Iterator[str]:
+def events_csv(database: Database, wanted: Export) -> Iterator[str]:
     """The file, in pieces: a header, then a row for each event, newest first."""
     columns = _GAP_COLUMNS if wanted.kind == "gap" else _JUDGED_COLUMNS
-    yield csv_lines([columns])
+    yield "\ufeff" * wanted.bom + csv_lines([columns])
     for records in all_events(database, wanted):
         cells = ([fields.get(column) for column in columns] for fields in map(_fields, records))
         yield csv_lines([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in cells)

@@ -1,8 +1,8 @@
 """The four-point system for grading fabric. Numbers in, numbers out."""
 
 import math
-from bisect import bisect_right
-from collections import Counter
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
@@ -12,6 +12,9 @@ MM_PER_INCH = 25.4
 MM_PER_YARD = 36 * MM_PER_INCH
 MAX_POINTS = 4
 """For one defect, and for one running yard."""
+STEPS_INCHES = (3, 6, 9)
+SLACK_MM = 1e-4
+"""So that 76.2 mm is 3 inches, though in floating point it is a little more."""
 
 
 class Rules(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -29,10 +32,10 @@ class Rules(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 def defect_points(size_mm: float, is_hole: bool, rules: Rules) -> int:
     """The points of a defect whose longer side, along the cloth or across it, is `size_mm`."""
-    inches = round(size_mm / MM_PER_INCH, 6)
+    inches = (size_mm - SLACK_MM) / MM_PER_INCH
     if is_hole and rules.holes != "by_length":
         return 2 if rules.holes == "two_or_four" and inches <= 1 else MAX_POINTS
-    return min(max(math.ceil(inches / 3), 1), MAX_POINTS)
+    return bisect_left(STEPS_INCHES, inches) + 1
 
 
 def total_points(defects: Iterable[tuple[float, float, int]]) -> int:
@@ -41,16 +44,16 @@ def total_points(defects: Iterable[tuple[float, float, int]]) -> int:
     A defect belongs to the yard in which it begins. One that runs for more than a yard scores 4 for each yard of its
     length, and 4 for the part that is left.
     """
-    yards: Counter[int] = Counter()
+    yards: dict[int, int] = defaultdict(int)
     running = []
     for along_mm, length_mm, points in defects:
-        yard = math.floor(round(max(along_mm, 0) / MM_PER_YARD, 6))
+        yard = int((along_mm + SLACK_MM) / MM_PER_YARD) if along_mm > 0 else 0
         if length_mm > MM_PER_YARD:
-            running.append((yard, yard + math.ceil(round(length_mm / MM_PER_YARD, 6))))
+            running.append((yard, yard + math.ceil((length_mm - SLACK_MM) / MM_PER_YARD)))
         else:
             yards[yard] += points
     full = merged(running)
-    for yard in yards:
+    for yard in yards if full else ():
         index = bisect_right(full, (yard, math.inf))
         if index and yard < full[index - 1][1]:
             yards[yard] = 0

@@ -107,8 +107,9 @@ def _flaws(db: sqlite3.Connection, roll: int, rules: Rules) -> tuple[list[Flaw],
         labels = tuple(json.loads(text))
         return labels, rules.is_hole(labels)
 
-    flaws, dismissed = [], 0
-    for row, text, review, along, across, length, width in db.execute(
+    flaws, dismissed, cursor = [], 0, db.cursor()
+    cursor.row_factory = None
+    for row, text, review, along, across, length, width in cursor.execute(
         "SELECT row, labels, review, along_mm, across_mm, length_mm, width_mm FROM events INDEXED BY events_by_roll"
         " WHERE roll = ? AND kind IN ('defect', 'sample') AND (kind = 'defect' OR review = 'relabelled')",
         [roll],

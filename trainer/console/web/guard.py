@@ -58,7 +58,7 @@ class Guard:
         # Another site can point its own name at 127.0.0.1, and would then count as this page's origin.
         if self._token is None and not is_loopback(re.sub(r":\d+$", "", host).strip("[]").lower()):
             return refusal(403, "Open the console at 127.0.0.1 or localhost, or start it with --token-file.")
-        if not path.startswith("/api"):
+        if not path.startswith("/api/"):
             return None
         own_origin = headers.get("origin") in (None, f"http://{host}", f"https://{host}")
         if not own_origin or headers.get("sec-fetch-site") not in (None, "none", "same-origin"):

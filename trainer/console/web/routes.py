@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, Annotated, Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
@@ -24,7 +24,7 @@ from trainer.console.records.listener import Listener
 from trainer.console.records.live import Seen, acknowledge, live_view
 from trainer.console.records.losses import list_losses
 from trainer.console.records.previews import read_preview
-from trainer.console.records.spreadsheet import events_csv
+from trainer.console.records.spreadsheet import Export, events_csv
 from trainer.console.rolls.four_point import Rules
 from trainer.console.rolls.ledger import set_usual_rules, usual_rules
 from trainer.console.rolls.report import list_rolls, roll_report, set_rules
@@ -92,7 +92,7 @@ def events(console: Console, page: Annotated[Page, Query()]) -> Response:
 
 
 @api.get("/events.csv")
-def events_as_csv(console: Console, wanted: Annotated[Filter, Query()]) -> Response:
+def events_as_csv(console: Console, wanted: Annotated[Export, Query()]) -> Response:
     """The whole feed."""
     return StreamingResponse(events_csv(console.database, wanted), 200, _attachment("events.csv"), "text/csv")
 
@@ -142,7 +142,6 @@ def reviewed(console: Console, station: str | None = None) -> Response:
         labelled = label_frames(db, console.frames, records)
 
     def chunks() -> Iterator[bytes]:
-        file: IO[bytes]
         with tempfile.TemporaryFile(dir=console.database.path.parent) as file:
             write_dataset(labelled, file)
             file.seek(0)

@@ -36,8 +36,12 @@ function askForToken() {
   view?.leave.abort();
   async function onsubmit(event) {
     event.preventDefault();
-    await post("sign-in", { token: event.target.token.value });
-    location.reload();
+    try {
+      await post("sign-in", { token: event.target.token.value });
+      location.reload();
+    } catch (error) {
+      toast(error.message, "bad");
+    }
   }
   const token = el("input", { name: "token", type: "password", required: true, autocomplete: "current-password" });
   const button = el("button", { class: "primary" }, "Sign in");

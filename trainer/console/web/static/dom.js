@@ -56,8 +56,26 @@ export const table = (heads, rows) =>
   el(
     "table",
     {},
-    el("thead", {}, el("tr", {}, heads.map((head) => el("th", {}, head)))),
-    el("tbody", {}, rows.map((cells) => el("tr", {}, cells.map((cell) => el("td", {}, cell))))),
+    el(
+      "thead",
+      {},
+      el(
+        "tr",
+        {},
+        heads.map((head) => el("th", {}, head)),
+      ),
+    ),
+    el(
+      "tbody",
+      {},
+      rows.map((cells) =>
+        el(
+          "tr",
+          {},
+          cells.map((cell) => el("td", {}, cell)),
+        ),
+      ),
+    ),
   );
 
 let toastTimer;

@@ -2,14 +2,24 @@
 
 import { badge, el, svg } from "./dom.js";
 
-const REVIEWS = { confirmed: ["plain", "Confirmed"], relabelled: ["plain", "Relabelled"], dismissed: ["good", "Dismissed"] };
+const REVIEWS = {
+  confirmed: ["plain", "Confirmed"],
+  relabelled: ["plain", "Relabelled"],
+  dismissed: ["good", "Dismissed"],
+};
 
 /** `view` is the part of the frame that the image shows: x, y, width, height. */
-export function boxedImage(href, view, regions) {
+export function boxedImage(href, view, regions, fit = "meet") {
   const [x, y, width, height] = view;
   return svg(
     "svg",
-    { class: "picture", viewBox: view.join(" "), role: "img", "aria-label": "The frame" },
+    {
+      class: "picture",
+      viewBox: view.join(" "),
+      preserveAspectRatio: `xMidYMid ${fit}`,
+      role: "img",
+      "aria-label": "The frame",
+    },
     svg("image", { href, x, y, width, height, preserveAspectRatio: "none" }),
     regions.map(({ box, label }) =>
       svg("rect", { x: box[0], y: box[1], width: box[2], height: box[3] }, svg("title", {}, label)),
@@ -17,11 +27,19 @@ export function boxedImage(href, view, regions) {
   );
 }
 
+/** Whether a box stays in sight when the picture is cropped to fill its tile. */
+function isCentred([x, y, width, height], view) {
+  const reach = 0.4 * Math.min(view[2], view[3]);
+  const [middleX, middleY] = [view[0] + view[2] / 2, view[1] + view[3] / 2];
+  return Math.max(middleX - x, x + width - middleX, middleY - y, y + height - middleY) <= reach;
+}
+
 export function preview(event) {
   if (!event.has_preview) return el("div", { class: "picture none" }, "No picture");
   const href = `api/events/${event.row}/preview.jpg`;
   const { picture_box: view, regions } = event.message;
-  return view ? boxedImage(href, view, regions) : el("img", { class: "picture", src: href, alt: "The frame" });
+  if (!view) return el("img", { class: "picture", src: href, alt: "The frame" });
+  return boxedImage(href, view, regions, regions.length && isCentred(regions[0].box, view) ? "slice" : "meet");
 }
 
 export const title = (event) => event.labels.join(", ") || (event.kind === "sample" ? "passed narrowly" : "defect");

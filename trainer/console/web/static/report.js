@@ -14,7 +14,8 @@ const MEANINGS = {
   running: "The roll is graded when it ends.",
 };
 
-const both = (mm) => `${metres(mm)} (${yards(mm)})`;
+const unbroken = (text) => el("span", { class: "unbroken" }, text);
+const both = (mm) => unbroken(`${metres(mm)} (${yards(mm)})`);
 
 function drawVerdict({ grade, rules, doubts }) {
   const [tone, word] = VERDICTS[grade.verdict];
@@ -45,12 +46,16 @@ function drawFacts(report) {
     ["Dismissed alarms", number(report.dismissed)],
     ["Not inspected", grade.gaps ? el("span", { class: "bad-text" }, missed) : "none reported"],
   ];
-  return el("dl", {}, facts.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value || "–"))));
+  return el(
+    "dl",
+    {},
+    facts.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value || "–"))),
+  );
 }
 
 function gapCells(gap) {
   const place = (mm) => (mm == null ? "–" : both(Math.max(mm, 0)));
-  return [place(gap.from_mm), place(gap.to_mm), gap.camera, dateTime(gap.time), gap.detail];
+  return [place(gap.from_mm), place(gap.to_mm), gap.camera, unbroken(dateTime(gap.time)), gap.detail];
 }
 
 function defectCells(defect, roll) {
@@ -66,9 +71,20 @@ function defectCells(defect, roll) {
 
 function drawReport(report) {
   const { grade, rules, defects, gaps } = report;
-  const part = (listed, all, which) => listed < all && el("p", { class: "notice" }, `Only the ${which} ${number(listed)} of ${number(all)} are shown. The CSV has them all.`);
+  const part = (listed, all, which) =>
+    listed < all &&
+    el(
+      "p",
+      { class: "notice" },
+      `Only the ${which} ${number(listed)} of ${number(all)} are shown. The figures count them all.`,
+    );
   return [
-    el("header", {}, el("h1", {}, `Roll ${report.name}`), el("span", {}, `Inspection report · station ${report.station}`)),
+    el(
+      "header",
+      {},
+      el("h1", {}, `Roll ${report.name}`),
+      el("span", {}, `Inspection report · station ${report.station}`),
+    ),
     drawVerdict(report),
     drawFacts(report),
     report.reach_mm > 0 && rollMap(report),
@@ -78,9 +94,17 @@ function drawReport(report) {
       table(["From", "To", "Camera", "Time", "Why"], gaps.map(gapCells)),
     ],
     defects.length > 0 && [
-      el("h3", {}, "Defects ", el("small", {}, report.by_class.map(([name, value]) => `${name} ${number(value)}`).join(" · "))),
+      el(
+        "h3",
+        {},
+        "Defects ",
+        el("small", {}, report.by_class.map(([name, value]) => `${name} ${number(value)}`).join(" · ")),
+      ),
       part(defects.length, grade.defects, "worst"),
-      table(["Along", "Across", "Class", "Length × width", "Points", "Review"], defects.map((defect) => defectCells(defect, report.row))),
+      table(
+        ["Along", "Across", "Class", "Length × width", "Points", "Review"],
+        defects.map((defect) => defectCells(defect, report.row)),
+      ),
     ],
     el(
       "footer",
@@ -97,16 +121,25 @@ export function reportView({ params, signal }) {
   const sheet = el("article", { class: "card report" });
   let report = null;
   const take = (latest) => redraw(sheet, (report = latest), drawReport);
-  poll(signal, () => get(`rolls/${row}`).then(take, (error) => report ?? show(sheet, el("p", { class: "empty" }, error.message))));
+  poll(signal, () =>
+    get(`rolls/${row}`).then(take, (error) => report ?? show(sheet, el("p", { class: "empty" }, error.message))),
+  );
   const regrade = () =>
-    askForRules("Rules for this roll", report.rules, "Other rolls keep their own rules.", (rules) => post(`rolls/${row}/rules`, rules).then(take));
+    askForRules("Rules for this roll", report.rules, "Other rolls keep their own rules.", (rules) =>
+      post(`rolls/${row}/rules`, rules).then(take),
+    );
   const tools = el(
     "div",
     { class: "tools" },
     el("a", { class: "button", href: `#review?roll=${row}` }, "Review its alarms"),
-    el("a", { class: "button", href: `api/events.csv?roll=${row}` }, "Export CSV"),
+    el("a", { class: "button", href: `api/events.csv?roll=${row}&bom=true` }, "Export CSV"),
     el("button", { onclick: regrade }, "Rules"),
     el("button", { class: "primary", onclick: () => print() }, "Print"),
   );
-  return el("div", { class: "page" }, el("div", { class: "filters" }, el("a", { href: "#rolls" }, "← All rolls"), tools), sheet);
+  return el(
+    "div",
+    { class: "page" },
+    el("div", { class: "filters" }, el("a", { href: "#rolls" }, "← All rolls"), tools),
+    sheet,
+  );
 }

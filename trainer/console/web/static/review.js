@@ -8,7 +8,10 @@ import { teachingPanel } from "./teaching.js";
 import { metres, number, size, source, when } from "./words.js";
 
 const PAGE = 30;
-const KINDS = [["defect", "Alarms"], ["sample", "Near misses"]];
+const KINDS = [
+  ["defect", "Alarms"],
+  ["sample", "Near misses"],
+];
 
 /** The preview at once, and the whole frame beside it if the station still has it. */
 function drawPictures(event) {
@@ -18,7 +21,11 @@ function drawPictures(event) {
   image.onload = () => {
     const view = [0, 0, image.naturalWidth, image.naturalHeight];
     const picture = boxedImage(image.src, view, event.message.regions);
-    show(whole, el("a", { href: image.src, target: "_blank" }, picture), show(caption, "The whole frame, as the model saw it"));
+    show(
+      whole,
+      el("a", { href: image.src, target: "_blank" }, picture),
+      show(caption, "The whole frame, as the model saw it"),
+    );
   };
   image.onerror = () => show(caption, "The station is away, or no longer has the whole frame.");
   image.src = `api/events/${event.row}/frame.png`;
@@ -43,7 +50,9 @@ function drawHeading(event) {
 
 export function reviewView({ params, signal, onLine }) {
   params = { review: "open", ...params };
-  const [queue, heading, pictures, actions] = ["queue", "heading", "pictures", "actions"].map((name) => el("div", { class: name }));
+  const [queue, heading, pictures, actions] = ["queue", "heading", "pictures", "actions"].map((name) =>
+    el("div", { class: name }),
+  );
   const teaching = teachingPanel(signal);
   const undoable = [];
   let events = [];
@@ -94,9 +103,15 @@ export function reviewView({ params, signal, onLine }) {
   }
 
   function askForClass(event) {
-    const names = el("datalist", { id: "classes" }, knownClasses.map((value) => el("option", { value })));
+    const names = el(
+      "datalist",
+      { id: "classes" },
+      knownClasses.map((value) => el("option", { value })),
+    );
     const input = el("input", { name: "label", required: true, maxlength: 64, list: "classes", autocomplete: "off" });
-    ask("What is it?", [field("A known class, or a new one", input), names], "Save", ({ label }) => settle(event, "relabel", label));
+    ask("What is it?", [field("A known class, or a new one", input), names], "Save", ({ label }) =>
+      settle(event, "relabel", label),
+    );
   }
 
   function drawActions(event, classes) {
@@ -131,16 +146,29 @@ export function reviewView({ params, signal, onLine }) {
       "button",
       { "aria-current": String(chosen), onclick: () => choose(event) },
       preview(event),
-      el("span", {}, el("strong", {}, title(event)), el("small", {}, when(event.time_ms)), reviewBadge(event) ?? el("small", {}, event.station)),
+      el(
+        "span",
+        {},
+        el("strong", {}, title(event)),
+        el("small", {}, when(event.time_ms)),
+        reviewBadge(event) ?? el("small", {}, event.station),
+      ),
     );
   }
 
   function draw() {
-    redrawEach(queue, events.map((event) => ({ event, chosen: event.row === current?.row })), drawQueued);
+    redrawEach(
+      queue,
+      events.map((event) => ({ event, chosen: event.row === current?.row })),
+      drawQueued,
+    );
     const rest = el("p", { class: "empty" }, "Nothing is waiting for review. New events appear here as they come.");
     redraw(heading, [current, loaded], () => (current ? drawHeading(current) : loaded && rest));
     redraw(pictures, current?.row ?? null, () => current && drawPictures(current));
-    const classes = (teaching.classesOf(current?.model) ?? knownClasses.filter((name) => name !== "unknown")).slice(0, 9);
+    const classes = (teaching.classesOf(current?.model) ?? knownClasses.filter((name) => name !== "unknown")).slice(
+      0,
+      9,
+    );
     redraw(actions, [current, classes, undoable.length > 0], () => drawActions(current, classes));
   }
 

@@ -3,7 +3,7 @@
 import { el, svg } from "./dom.js";
 import { MM_PER_YARD, count, metres, number, size } from "./words.js";
 
-const [WIDTH, HEIGHT, LEFT, TOP, RIGHT, BOTTOM] = [1000, 170, 62, 26, 22, 26];
+const [WIDTH, HEIGHT, LEFT, TOP, RIGHT, BOTTOM] = [1000, 170, 78, 26, 22, 26];
 const MIN_MARK = 9;
 
 /** Round numbers from 0 to `end`, about ten of them. */
@@ -20,7 +20,8 @@ export function rollMap(report) {
   const far = Math.max(report.width_mm ?? 1, ...placed.map((defect) => defect.across_mm + defect.width_mm));
   const x = (mm) => LEFT + (Math.max(mm, 0) / length) * (WIDTH - LEFT - RIGHT);
   const y = (mm) => TOP + ((mm - near) / (far - near)) * HEIGHT;
-  const band = (style, from, to) => svg("rect", { class: style, x: x(from), y: TOP, width: Math.max(x(to) - x(from), 3), height: HEIGHT });
+  const band = (style, from, to) =>
+    svg("rect", { class: style, x: x(from), y: TOP, width: Math.max(x(to) - x(from), 3), height: HEIGHT });
   const text = (left, top, anchor, words) => svg("text", { x: left, y: top, "text-anchor": anchor }, words);
 
   function mark(defect) {
@@ -64,6 +65,9 @@ export function rollMap(report) {
     placed.map(mark),
   );
   const key = (style, words) => el("span", {}, el("i", { class: style }), words);
-  const keys = [[1, 2, 3, 4].map((points) => key(`points-${points}`, count(points, "point"))), key("uninspected", "not inspected")];
+  const keys = [
+    [1, 2, 3, 4].map((points) => key(`points-${points}`, count(points, "point"))),
+    key("uninspected", "not inspected"),
+  ];
   return el("figure", { class: "map" }, map, el("figcaption", {}, keys));
 }

@@ -23,20 +23,38 @@ export const HOLE_RULES = {
 export function askForRules(title, rules, note, save) {
   const body = [
     el("p", {}, note),
-    field("Pass limit, in points per 100 square yards", el("input", { name: "limit", type: "number", min: 0, step: "any", required: true, value: rules.limit })),
+    field(
+      "Pass limit, in points per 100 square yards",
+      el("input", { name: "limit", type: "number", min: 0, step: "any", required: true, value: rules.limit }),
+    ),
     field("A hole scores", el("select", { name: "holes" }, options(Object.entries(HOLE_RULES), rules.holes))),
-    field("Classes that are holes, with ; between them", el("input", { name: "classes", value: rules.hole_classes.join("; ") })),
+    field(
+      "Classes that are holes, with ; between them",
+      el("input", { name: "classes", value: rules.hole_classes.join("; ") }),
+    ),
   ];
   ask(title, body, "Save", ({ limit, holes, classes }) =>
-    save({ limit: +limit, holes, hole_classes: classes.split(";").map((name) => name.trim()).filter(Boolean) }),
+    save({
+      limit: +limit,
+      holes,
+      hole_classes: classes
+        .split(";")
+        .map((name) => name.trim())
+        .filter(Boolean),
+    }),
   );
 }
 
 async function changeUsualRules() {
-  askForRules("Rules for new rolls", await get("rules"), "Rolls that have begun keep their own rules.", async (rules) => {
-    await post("rules", rules);
-    toast("New rolls will be graded by these rules.");
-  });
+  askForRules(
+    "Rules for new rolls",
+    await get("rules"),
+    "Rolls that have begun keep their own rules.",
+    async (rules) => {
+      await post("rules", rules);
+      toast("New rolls will be graded by these rules.");
+    },
+  );
 }
 
 function cells({ row, name, station, started_ms, length_mm, grade }) {
@@ -57,8 +75,15 @@ export function rollsView({ params, signal }) {
   const heads = ["Roll", "Grade", "Station", "Started", "Length", "Defects", "Gaps", "Points per 100 sq yd"];
   const page = (text, after) => el("a", { class: "button", href: `#rolls?${query({ ...params, after })}` }, text);
   const draw = (rolls) => [
-    rolls.length ? table(heads, rolls.map(cells)) : el("p", { class: "empty" }, "No rolls were found. Start one from a station's card, under Live."),
-    el("footer", { class: "more" }, params.after && page("Newest", null), rolls.length === PAGE && page("Older", rolls.at(-1).row)),
+    rolls.length
+      ? table(heads, rolls.map(cells))
+      : el("p", { class: "empty" }, "No rolls were found. Start one from a station's card, under Live."),
+    el(
+      "footer",
+      { class: "more" },
+      params.after && page("Newest", null),
+      rolls.length === PAGE && page("Older", rolls.at(-1).row),
+    ),
   ];
   poll(signal, async () => redraw(list, await get("rolls", params), draw));
   const onchange = ({ target }) => (location.hash = `#rolls?${query({ search: target.value })}`);

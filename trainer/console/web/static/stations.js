@@ -13,7 +13,10 @@ function startRoll(station) {
   const body = [
     station.roll && el("p", {}, `This ends roll ${station.roll.name}.`),
     field("Roll or batch", el("input", { name: "roll", required: true, maxlength: 128, autocomplete: "off" })),
-    field("Width in mm, if it is not all that the cameras see", el("input", { name: "width", type: "number", min: 1, step: "any" })),
+    field(
+      "Width in mm, if it is not all that the cameras see",
+      el("input", { name: "width", type: "number", min: 1, step: "any" }),
+    ),
   ];
   ask(`Start a roll on ${station.name}`, body, "Start", async ({ roll, width }) => {
     await post("rolls", { station: station.name, command: { action: "start", roll, width_mm: width ? +width : null } });
@@ -73,7 +76,13 @@ function drawState(station) {
 export function stationList(onLine) {
   const list = el("section", { class: "stations" });
   const cards = new Map();
-  const none = el("p", { class: "empty" }, "No station has reported yet. Start one with ", el("code", {}, "beltsight run"), ".");
+  const none = el(
+    "p",
+    { class: "empty" },
+    "No station has reported yet. Start one with ",
+    el("code", {}, "beltsight run"),
+    ".",
+  );
   onLine(({ stations }) => {
     for (const station of stations) {
       if (!cards.has(station.name)) cards.set(station.name, el("article", {}, el("div"), el("footer")));

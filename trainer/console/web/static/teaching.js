@@ -4,10 +4,12 @@ import { get, poll, post } from "./api.js";
 import { badge, el, redraw, table } from "./dom.js";
 import { count, number, when } from "./words.js";
 
-const total = (counts) => Object.values(counts).reduce((sum, value) => sum + value, 0);
+const teachable = (counts) => Object.entries(counts).filter(([sort]) => sort !== "gone");
+const total = (counts) => teachable(counts).reduce((sum, [, value]) => sum + value, 0);
 const short = (model) => el("code", {}, model.slice(0, 8));
 const eventLink = (row, ...children) => el("a", { href: `#review?row=${row}` }, children);
-const verdict = ({ found, right }) => badge(right ? "good" : "bad", `${right ? "✓" : "✗"} ${found.join(", ") || "good"}`);
+const verdict = ({ found, right }) =>
+  badge(right ? "good" : "bad", `${right ? "✓" : "✗"} ${found.join(", ") || "good"}`);
 
 function drawFrame({ row, labels, before, after }) {
   const picture = el("img", { src: `api/events/${row}/frame.png`, alt: "", loading: "lazy" });
@@ -25,8 +27,10 @@ function drawResult({ frames, earlier, lines, held }) {
   const wrongFirst = frames.toSorted((a, b) => a.after.right - b.after.right);
   return [
     table(["Judged right", "Before", "After"], scores),
-    wrong > 0 && el("p", { class: "notice" }, `Still wrong: ${count(wrong, "frame")}. Review more of that kind, and teach again.`),
-    earlier.worse > 0 && el("p", { class: "notice" }, `Now wrong, and right before: ${count(earlier.worse, "earlier photo")}.`),
+    wrong > 0 &&
+      el("p", { class: "notice" }, `Still wrong: ${count(wrong, "frame")}. Review more of that kind, and teach again.`),
+    earlier.worse > 0 &&
+      el("p", { class: "notice" }, `Now wrong, and right before: ${count(earlier.worse, "earlier photo")}.`),
     el("div", { class: "frames" }, table(["Frame", "Before", "After"], wrongFirst.map(drawFrame))),
     held.length > 0 &&
       el(
@@ -35,7 +39,12 @@ function drawResult({ frames, earlier, lines, held }) {
         el("summary", {}, `${count(held.length, "review")} left out`),
         held.map(({ row, reason }) => el("p", {}, eventLink(row, `Event ${row}`), `: ${reason}`)),
       ),
-    el("details", {}, el("summary", {}, "All figures"), lines.map(([name, value]) => el("p", {}, el("small", {}, `${name}: `), value))),
+    el(
+      "details",
+      {},
+      el("summary", {}, "All figures"),
+      lines.map(([name, value]) => el("p", {}, el("small", {}, `${name}: `), value)),
+    ),
   ];
 }
 
@@ -79,7 +88,12 @@ export function teachingPanel(signal) {
     return el(
       "div",
       { class: "lesson" },
-      el("div", { class: "row" }, el("h3", {}, "New model ", short(lesson.model)), el("small", {}, when(lesson.time_ms))),
+      el(
+        "div",
+        { class: "row" },
+        el("h3", {}, "New model ", short(lesson.model)),
+        el("small", {}, when(lesson.time_ms)),
+      ),
       drawResult(lesson.result),
       lesson.stale && el("p", { class: "notice" }, "A review has changed since. Teach again."),
       stations.length > 1 && el("div", { class: "targets" }, stations.map(choice)),
@@ -92,21 +106,41 @@ export function teachingPanel(signal) {
     const waiting = total(untaught);
     const more = !lesson || lesson.stale || total(lesson.untaught) > 0;
     const teach = () => post("teach", { model: entry.model }).then(() => []);
-    const sorts = Object.entries(untaught).map(([review, value]) => `${number(value)} ${review}`);
+    const sorts = teachable(untaught).map(([review, value]) => `${number(value)} ${review}`);
     return el(
       "article",
       { class: "card" },
-      el("div", { class: "row" }, el("h3", {}, "Model ", short(entry.model)), el("small", {}, entry.file)),
+      el(
+        "div",
+        { class: "row" },
+        el("h3", {}, "Model ", short(entry.model)),
+        el("small", { title: entry.file }, entry.file?.split(/[\\/]/).at(-1)),
+      ),
       el("small", {}, `Runs on ${Object.keys(entry.stations).join(", ")}`),
       entry.problem && el("p", { class: "notice" }, entry.problem),
       el("p", {}, waiting ? `Not yet learnt: ${sorts.join(", ")}.` : "It has no new reviews to learn."),
-      more && actionButton(entry, "teach", waiting ? `Teach ${count(waiting, "review")}` : "Teach", "Teaching…", waiting > 0 && !entry.problem, teach),
+      untaught.gone > 0 &&
+        el("small", {}, `${count(untaught.gone, "review")} came too late: the station no longer had the frame.`),
+      more &&
+        actionButton(
+          entry,
+          "teach",
+          waiting ? `Teach ${count(waiting, "review")}` : "Teach",
+          "Teaching…",
+          waiting > 0 && !entry.problem,
+          teach,
+        ),
       lesson && drawLesson(entry),
     );
   }
 
   function drawNews({ station, accepted, message }) {
-    return el("p", { class: accepted ? "notice done" : "notice failed", role: "status" }, station && el("b", {}, `${station}: `), message);
+    return el(
+      "p",
+      { class: accepted ? "notice done" : "notice failed", role: "status" },
+      station && el("b", {}, `${station}: `),
+      message,
+    );
   }
 
   function draw() {
