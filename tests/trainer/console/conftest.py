@@ -37,7 +37,9 @@ def publish(broker):
 
 @pytest.fixture
 def console(broker, tmp_path):
-    with open_console(broker.config, tmp_path) as client:
+    """It looks for models in the empty folder `shelf`."""
+    (tmp_path / "shelf").mkdir()
+    with open_console(broker.config, tmp_path, models=[tmp_path / "shelf"]) as client:
         yield client
 
 

@@ -1,6 +1,7 @@
 """Reviews, the export, teaching and pushing, with a real station."""
 
 import io
+import shutil
 import zipfile
 
 import numpy as np
@@ -53,6 +54,7 @@ def test_the_export_has_the_exact_pixels_under_any_name(console, belt, tmp_path)
 
 
 def test_a_frame_is_good_only_when_all_its_alarms_are_dismissed(console, belt, tmp_path):
+    shutil.copy(tmp_path / "model.onnx", tmp_path / "shelf")
     belt.show(np.maximum(spot_frame((4, 4)), spot_frame((52, 52))))
     first, second = rows_of(console, 2)
     review(console, first, "dismiss")
@@ -62,6 +64,15 @@ def test_a_frame_is_good_only_when_all_its_alarms_are_dismissed(console, belt, t
     for action, labels in [("confirm", ("spot",)), ("dismiss", ("good",))]:
         review(console, second, action)
         assert [example.labels for example in read_examples(export(console, tmp_path / action))] == [labels]
+
+
+def test_a_defect_in_the_frame_before_holds_a_dismissal_back_only_if_the_model_is_not_at_hand(console, belt, tmp_path):
+    belt.show(spot_frame((20, 4)))
+    belt.show(spot_frame((52, 52), seed=1))
+    review(console, rows_of(console, 2)[1], "dismiss")
+    assert not list(export(console, tmp_path / "without").rglob("*.png"))
+    shutil.copy(tmp_path / "model.onnx", tmp_path / "shelf")
+    assert [example.labels for example in read_examples(export(console, tmp_path / "with"))] == [("good",)]
 
 
 def test_a_near_miss_can_be_named_as_a_defect(console, belt, tmp_path):

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from edge_runtime.frames.decode import read_image
+from edge_runtime.model.inspector import Inspector
 from edge_runtime.model.metadata import UNKNOWN
 from trainer.console.learning.frames import Frames
+from trainer.console.learning.library import Library
 from trainer.console.records.feed import Record
 from trainer.labels.example import GOOD_NAMES, Example, name_key
 
@@ -29,7 +31,7 @@ class Labelled:
     held: list[tuple[Record, str]] = field(default_factory=list)
 
 
-def label_frames(db: sqlite3.Connection, frames: Frames, events: Iterable[Record]) -> Labelled:
+def label_frames(db: sqlite3.Connection, frames: Frames, events: Iterable[Record], library: Library) -> Labelled:
     """One example for each distinct frame. A frame is good only if nothing in it may be a defect."""
     labelled, by_frame = Labelled(), defaultdict(list)
     for event in events:
@@ -41,7 +43,8 @@ def label_frames(db: sqlite3.Connection, frames: Frames, events: Iterable[Record
             by_frame[event["frame_digest"]].append(event)
     for digest, together in by_frame.items():
         defects = [event for event in together if event["review"] != "dismissed"]
-        if not defects and any(_has_standing_neighbour(db, frames, event) for event in together):
+        in_doubt = not defects and any(_has_standing_neighbour(db, frames, event) for event in together)
+        if in_doubt and not _shows_nothing_else(frames, together, library):
             labelled.held += [(event, SHARED) for event in together]
             continue
         labels = {label for event in defects for label in event["labels"] if name_key(label) != UNKNOWN}
@@ -51,8 +54,18 @@ def label_frames(db: sqlite3.Connection, frames: Frames, events: Iterable[Record
     return labelled
 
 
+def _shows_nothing_else(frames: Frames, together: list[Record], library: Library) -> bool:
+    """Whether the model that judged a frame is at hand, and finds in it only the regions of these events."""
+    model = library.models().get(together[0]["model"])
+    if model is None:
+        return False
+    boxes = {tuple(region["box"]) for event in together for region in event["message"]["regions"]}
+    found = Inspector(model.path).inspect(read_image(frames.path(together[0]))).regions
+    return all(region.box in boxes for region in found)
+
+
 def _has_standing_neighbour(db: sqlite3.Connection, frames: Frames, event: Record) -> bool:
-    """Where the belt is followed, a frame also shows defects that were reported in other events."""
+    """Where the belt is followed, a frame may also show defects that were reported in other events."""
     place, regions = event["message"].get("place", {}), event["message"]["regions"]
     if "along_mm" not in place or not regions:
         return False

@@ -110,7 +110,7 @@ class Teacher:
     def _gather(self, file: ModelFile) -> Labelled:
         self._frames.fetch_missing()
         with self._database.reading() as db:
-            labelled = label_frames(db, self._frames, untaught_events(db, file.id))
+            labelled = label_frames(db, self._frames, untaught_events(db, file.id), self.library)
         if file.info.good_class is None:
             labelled = _for_plain_classifier(labelled, file.info)
         if not labelled.examples:

@@ -139,7 +139,7 @@ def reviewed(console: Console, station: str | None = None) -> Response:
     if not records:
         raise BeltsightError("There are no reviewed images. Confirm, relabel or dismiss some events first.")
     with console.database.reading() as db:
-        labelled = label_frames(db, console.frames, records)
+        labelled = label_frames(db, console.frames, records, console.teacher.library)
 
     def chunks() -> Iterator[bytes]:
         with tempfile.TemporaryFile(dir=console.database.path.parent) as file:

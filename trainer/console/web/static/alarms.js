@@ -55,17 +55,18 @@ function drawAlarm({ title, text, seen }) {
   );
 }
 
-function drawLink({ problem, malformed }) {
+function drawLink({ problem, malformed, away }) {
   return [
     malformed.count > 0 &&
       el("span", { title: malformed.last }, badge("warn", `${count(malformed.count, "malformed message")} skipped`)),
-    problem ? badge("bad", "Not recording") : badge("good", "Recording"),
+    problem ? badge("bad", away ? "No contact" : "Not recording") : badge("good", "Recording"),
   ];
 }
 
 export function drawAlarms(line) {
   const alarms = alarmsOf(line);
   redrawEach(document.querySelector("#alarms"), alarms, drawAlarm);
-  redraw(document.querySelector("#link"), { problem: line.problem, malformed: line.malformed }, drawLink);
+  const { problem, malformed, away } = line;
+  redraw(document.querySelector("#link"), { problem, malformed, away }, drawLink);
   document.title = alarms.length ? `⚠ ${count(alarms.length, "alarm")} · Beltsight` : "Beltsight";
 }

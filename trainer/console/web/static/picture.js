@@ -42,7 +42,7 @@ export function preview(event) {
   return boxedImage(href, view, regions, regions.length && isCentred(regions[0].box, view) ? "slice" : "meet");
 }
 
-export const title = (event) => event.labels.join(", ") || (event.kind === "sample" ? "passed narrowly" : "defect");
+export const title = (event) => event.labels.join(", ") || (event.kind === "sample" ? "near miss" : "defect");
 
 export function reviewBadge({ kind, review }) {
   if (!review) return null;

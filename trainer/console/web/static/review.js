@@ -29,7 +29,10 @@ function drawPictures(event) {
   };
   image.onerror = () => show(caption, "The station is away, or no longer has the whole frame.");
   image.src = `api/events/${event.row}/frame.png`;
-  return [whole, el("figure", {}, preview(event), el("figcaption", {}, "Close-up"))];
+  return [
+    whole,
+    el("figure", {}, preview(event), el("figcaption", {}, event.message.regions.length ? "Close-up" : "Preview")),
+  ];
 }
 
 function drawHeading(event) {
@@ -133,7 +136,7 @@ export function reviewView({ params, signal, onLine }) {
       el(
         "div",
         {},
-        el("small", {}, passed ? "Missed a" : "Relabel as"),
+        el("small", {}, passed ? "It is a missed" : "Relabel as"),
         classes.map((label, index) => button(String(index + 1), label, () => settle(event, "relabel", label))),
         button("r", "Another class…", () => askForClass(event)),
         undoButton,

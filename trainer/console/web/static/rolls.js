@@ -66,7 +66,7 @@ function cells({ row, name, station, started_ms, length_mm, grade }) {
     length_mm == null ? "–" : metres(length_mm),
     grade.defects ?? "–",
     grade.gaps ? el("b", { class: "bad-text" }, grade.gaps) : (grade.gaps ?? "–"),
-    grade.score == null ? "–" : number(grade.score, 2),
+    grade.score == null ? "–" : `${grade.verdict === "incomplete" ? "at least " : ""}${number(grade.score, 2)}`,
   ];
 }
 

@@ -71,8 +71,10 @@ export function teachingPanel(signal) {
   }
 
   function actionButton(entry, verb, text, doing, enabled, work) {
+    const onlyLeftOut = ({ stale, untaught, result }) => !stale && total(untaught) <= result.held.length;
+    const next = enabled && !(verb === "teach" && entry.lesson && onlyLeftOut(entry.lesson));
     const active = busy?.model === entry.model && busy.verb === verb;
-    const attributes = { class: enabled ? "primary" : "", disabled: !enabled || !!busy, "aria-busy": String(active) };
+    const attributes = { class: next ? "primary" : "", disabled: !enabled || !!busy, "aria-busy": String(active) };
     return el("button", { ...attributes, onclick: () => run(entry.model, verb, work) }, active ? doing : text);
   }
 
