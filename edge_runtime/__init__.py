@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 # onnxruntime reads this when it is first imported; its API switch can come too late for the first event.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# OpenCV and FFmpeg would add their own lines to our one message about a damaged file.
+os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 if TYPE_CHECKING:
     from edge_runtime.model.inspector import Inspector

@@ -20,5 +20,13 @@ def evaluate(inspector: Inspector, examples: Sequence[Example], progress: Progre
         if isinstance(result, FrameError):
             raise result
         found, score = tuple(result.inspection.labels), result.inspection.score
-        outcomes.append(Outcome(image=str(example.path), labels=example.labels, found=found, score=score))
+        outcomes.append(Outcome(image=example.name, labels=example.labels, found=found, score=score))
     return outcomes
+
+
+def untaught(inspector: Inspector, examples: Sequence[Example]) -> list[str]:
+    """A note on the labels that the model does not know, if there are any. One may be a misnamed good class."""
+    info = inspector.info
+    names = sorted({label for example in examples for label in example.labels} - {info.good_class, *info.labels})
+    counted = f"as defects (its good class is {info.good_class!r})" if info.good_class else "as wrongly named"
+    return [f"The model was never taught {', '.join(names)}. Those photos count {counted}."] if names else []

@@ -1,59 +1,61 @@
 """A fitted model in float64: what the exported graph must compute."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
 from trainer.calibration.fusion import Fusion
-from trainer.features.table import Features, Mask
+from trainer.descriptors.describer import Described
+from trainer.features.table import WINDOW_SOURCES, Features, Mask
 from trainer.methods.multilabel import decide_labels
 from trainer.views.discriminant import Discriminant
 from trainer.views.fitting import Views
-
-MIN_UNKNOWN = 0.25
-"""A taught type is named only if its own evidence passes this, on the scale of the score."""
+from trainer.views.recognition import Deviation, Excuse, Naming, relieved
 
 
 @dataclass(frozen=True)
-class Judgement:
-    """A frame's score, and the evidence for each label that the model can give."""
+class AreaRule:
+    """A frame of twice the area has twice the chances of a false alarm, so its scores are lowered to match."""
 
-    score: float
-    class_scores: Features
+    cells: int
+    """In a usual training image. Smaller frames are left as they are."""
+    slope: float
+    """The score by which the chance of a false alarm falls e-fold."""
+
+    def deduction(self, cells: int) -> float:
+        """For a frame of so many cells."""
+        return self.slope * float(np.log(max(cells / self.cells, 1)))
 
 
 @dataclass(frozen=True)
 class Detector:
-    """Tells good from defective. A defect is `unknown` if no taught type reaches `unknown_share` of its novelty."""
+    """Tells good from defective, and says where and of which type."""
 
     views: Views
     fusion: Fusion
-    unknown_share: float
     threshold: float
+    area: AreaRule
+    deviation: Deviation
+    naming: Naming
+    excuse: Excuse | None
 
-    def judge(self, sources: Mapping[str, Features]) -> Judgement:
-        """A frame, from its features (windows, rows, features). The class scores are those of its strongest cell."""
-        evidence = {}
-        taught: list[Features] = []
-        novel: list[Features] = []
-        for view in self.views:
-            windows, voice = len(sources[view.source]), self.fusion.voices[view.key]
-            rows = np.concatenate(sources[view.source], dtype=np.float64)
-            values = view.margins(rows) if isinstance(view, Discriminant) else view.evidence(rows)[:, None]
-            values = values.reshape(windows, -1, values.shape[1])
-            evidence[view.key] = values.max(axis=2)
-            z = (values - voice.centre) / voice.spread
-            (taught if isinstance(view, Discriminant) else novel).append(z * voice.alarm)
-        scores = self.fusion.score(evidence)
-        cell = np.unravel_index(scores.argmax(), scores.shape)
-
-        def there(parts: list[Features]) -> Features:
-            return reduce(np.maximum, (part[cell[0], cell[1] % part.shape[1]] for part in parts))
-
-        unknown = np.maximum(self.unknown_share * there(novel), MIN_UNKNOWN)
-        return Judgement(float(scores[cell]), np.concatenate([there(taught), unknown]) if taught else unknown)
+    def score(self, frame: Described) -> float:
+        """A frame's score."""
+        sources, cells = frame.sources, frame.grid[0] * frame.grid[1]
+        peaks = []
+        for window in zip(*sources.values(), strict=True):
+            rows = {name: features.astype(np.float64) for name, features in zip(sources, window, strict=True)}
+            z = self.fusion.standardised({view.key: view.evidence(rows[view.source]) for view in self.views})
+            left = np.ones(cells)
+            if self.excuse:
+                each = {name: np.broadcast_to(features, (cells, features.shape[1])) for name, features in rows.items()}
+                deviations = self.deviation.of(each)
+                left = self.excuse.share_left(deviations)
+                # What the whole window shows is put down to the cell that stands out most.
+                of_window = left[(deviations**2).sum(axis=1).argmax()]
+                z |= {key: np.minimum(z[key], z[key] * of_window) for key in z if key[0] in WINDOW_SOURCES}
+            peaks.append(relieved(self.fusion.combine(z).reshape(frame.grid), left.reshape(frame.grid)).max())
+        return float(max(peaks)) - self.area.deduction(cells * len(peaks))
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,11 @@ class Classifier:
         """The one view, as a detector lists its own."""
         return [self.view]
 
-    def judge(self, sources: Mapping[str, Features]) -> Judgement:
-        """A frame, from its features (windows, 1, features)."""
-        margins = self.view.margins(np.concatenate(sources[self.view.source], dtype=np.float64)).mean(axis=0)
-        return Judgement(float(margins.max()), margins)
+    def score(self, frame: Described) -> float:
+        """A frame's greatest margin."""
+        return float(
+            self.view.margins(np.concatenate(frame.sources[self.view.source], dtype=np.float64)).mean(axis=0).max()
+        )
 
     def decide(self, margins: Features) -> Mask:
         """(frames, classes). Never empty: with no positive margin, the greatest wins."""

@@ -19,7 +19,7 @@ from trainer.export.model_file import export_model
 from trainer.export.parity import check_export, milliseconds_per_frame
 from trainer.features.survey import read_pixels
 from trainer.features.table import Table
-from trainer.labels.example import Classes
+from trainer.labels.example import Classes, Example
 from trainer.methods import ILDA
 from trainer.model import Detector
 from trainer.outcome import Outcome, figures_of
@@ -42,6 +42,8 @@ class Fitted:
     method: str
     false_alarm_rate: float
     device: str
+    notes: list[str]
+    """What was noticed in the photos."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,17 @@ class Saved:
 
     inspector: Inspector
     summary: Summary
+    examples: Sequence[Example]
     outcomes: list[Outcome]
     frame_size: tuple[int, int]
     milliseconds_per_frame: float
+    notes: list[str]
+
+    def lines(self) -> list[tuple[str, str]]:
+        """Title and value of each fact."""
+        width, height = self.frame_size
+        speed = f"{self.milliseconds_per_frame:.1f} ms for {width} x {height}, on one core of this computer"
+        return [*self.summary.lines(self.inspector.info), ("Time per frame", speed)]
 
 
 def check_destination(output: Path) -> None:
@@ -61,8 +71,8 @@ def check_destination(output: Path) -> None:
         raise BeltsightError(f"{output}: is not a model's name. Give a file name that ends in .onnx.")
 
 
-def save(fitted: Fitted, images: Sequence[Path], output: Path, progress: Progress) -> Saved:
-    """Export, compare the file with the fitted model on `images`, and only then write `output` and its state."""
+def save(fitted: Fitted, examples: Sequence[Example], output: Path, progress: Progress) -> Saved:
+    """Export, compare the file with the fitted model on `examples`, and only then write `output` and its state."""
     model, outcomes, describer = fitted.calibrated.model, fitted.calibrated.outcomes, fitted.describer
     views = [view for view in model.views if isinstance(view, Discriminant)]
     summary = Summary(
@@ -81,6 +91,7 @@ def save(fitted: Fitted, images: Sequence[Path], output: Path, progress: Progres
         frame=describer.frame,
         frame_size=fitted.size,
         threshold=float(np.float32(model.threshold)) if isinstance(model, Detector) else 0.0,
+        background=fitted.calibrated.background,
         good_scores=describe_good_scores(fitted.calibrated.good_scores) if fitted.classes.good else None,
         descriptor=describer.descriptor.name,
         method=fitted.method,
@@ -89,7 +100,7 @@ def save(fitted: Fitted, images: Sequence[Path], output: Path, progress: Progres
     content = export_model(model, describer.descriptor, info)
     inspector = Inspector(content)
     on_cpu = describer if describer.device == "cpu" else Describer(describer.descriptor, describer.frame)
-    check_export(inspector, model, on_cpu, images, progress)
+    check_export(inspector, model, on_cpu, [example.path for example in examples], progress)
 
     learnt = {view.source: (view.sphere, view.estimator) for view in views if isinstance(view.estimator, ILDA)}
     resumption = Resumption(len(fitted.table.images), learnt)
@@ -97,6 +108,14 @@ def save(fitted: Fitted, images: Sequence[Path], output: Path, progress: Progres
     with atomic_path(output) as model_draft, atomic_path(state_path(output)) as state_draft:
         model_draft.write_bytes(content)
         write_state(state, state_draft)
-    pixels = read_pixels(images[0], describer.frame)
+    pixels = read_pixels(examples[0].path, describer.frame)
     size = pixels.shape[1], pixels.shape[0]
-    return Saved(inspector, summary, outcomes, size, milliseconds_per_frame(inspector, pixels))
+    return Saved(
+        inspector,
+        summary,
+        examples,
+        outcomes,
+        size,
+        milliseconds_per_frame(inspector, pixels),
+        [*fitted.notes, *summary.advice()],
+    )

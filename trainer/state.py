@@ -20,7 +20,7 @@ from trainer.views.discriminant import Sphere
 from trainer.views.fitting import Resumption
 
 STATE_VERSION = 1
-_TABLE_ARRAYS = ("take_image", "window_take", "cell_window", "typical", "candidate")
+_TABLE_ARRAYS = ("take_image", "mirrored", "window_take", "cell_window", "typical", "candidate")
 Arrays = Mapping[str, NDArray[Any]]
 
 
@@ -70,9 +70,7 @@ def write_state(state: State, path: Path) -> None:
         **_under("features", state.table.features),
     }
     for source, (sphere, ilda) in state.resumption.learnt.items():
-        arrays |= _under(f"ilda.{source}", ilda.to_arrays()) | _under(
-            f"sphere.{source}", vars(sphere) if sphere else {}
-        )
+        arrays |= _under(f"ilda.{source}", ilda.to_arrays()) | _under(f"sphere.{source}", vars(sphere))
     with path.open("wb") as file:
         np.savez(file, **arrays)
 
@@ -106,7 +104,7 @@ def _parse(arrays: Arrays) -> State:
     for source in header.sources:
         if ilda := _below(f"ilda.{source}", arrays):
             sphere = _below(f"sphere.{source}", arrays)
-            learnt[source] = Sphere(**sphere) if sphere else None, ILDA.from_arrays(ilda)
+            learnt[source] = Sphere(**sphere), ILDA.from_arrays(ilda)
     descriptor = Descriptor(header.descriptor, header.cell, arrays["descriptor"].tobytes())
     return State(header.id, descriptor, header.classes, table, Resumption(len(table.images), learnt), header.outcomes)
 

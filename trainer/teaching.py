@@ -9,6 +9,7 @@ import numpy as np
 from edge_runtime.model.inspector import Inspector
 from trainer.descriptors.describer import Describer
 from trainer.evaluation import evaluate
+from trainer.features.duplicates import without_duplicates
 from trainer.features.gathering import gather
 from trainer.fitting import check_device, fit_model
 from trainer.labels.example import Classes, Example, check_labels, in_model_terms
@@ -18,7 +19,6 @@ from trainer.saving import Fitted, Saved, check_destination, save
 from trainer.state import read_state
 from trainer.summary import Summary
 from trainer.views.fitting import plan_for
-from trainer.views.methods import methods_named
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ def teach(
     fresh = {label for example in examples for label in example.labels} - {state.classes.good, *state.classes.taught}
     classes = Classes(state.classes.good, (*state.classes.taught, *sorted(fresh)))
     check_labels(examples, classes)
+    distinct = without_duplicates(examples)
+    examples = distinct.examples
     before = evaluate(old, examples)
 
     describer = Describer(state.descriptor, info.frame, device)
@@ -72,14 +74,22 @@ def teach(
     kept = np.array([index >= known or image.digest not in again for index, image in enumerate(table.images)])
     table, resumption = (table, state.resumption) if kept.all() else (table.select(kept), None)
 
-    plan = list(summary.methods.items()) or plan_for(table, methods_named(info.method))
+    plan = list(summary.methods.items()) or plan_for(table, info.method)
     calibrated = fit_model(table, classes, plan, summary.false_alarm_rate, device, progress, resumption)
     fitted = Fitted(
-        describer, info.frame_size, classes, table, calibrated, info.method, summary.false_alarm_rate, device
+        describer,
+        info.frame_size,
+        classes,
+        table,
+        calibrated,
+        info.method,
+        summary.false_alarm_rate,
+        device,
+        distinct.notes,
     )
-    saved = save(fitted, [example.path for example in examples], output, progress)
+    saved = save(fitted, examples, output, progress)
 
-    unchanged = {image.name for image in table.images[: -len(examples)]} - {str(example.path) for example in examples}
+    unchanged = {image.name for image in table.images[: -len(examples)]} - {example.name for example in examples}
     now = {outcome.image: outcome for outcome in saved.outcomes if outcome.image in unchanged}
     earlier = [(outcome, now[outcome.image]) for outcome in state.outcomes if outcome.image in now]
     return Taught(saved, list(zip(before, evaluate(saved.inspector, examples), strict=True)), earlier, info.threshold)

@@ -12,16 +12,15 @@ from trainer.features.gathering import gather
 from trainer.features.survey import survey
 from trainer.fitting import check_device, fit_model
 from trainer.labels.example import Classes, Example, check_labels, find_classes
-from trainer.labels.reading import read_examples
+from trainer.labels.reading import read_labelled
 from trainer.progress import Progress, silent
 from trainer.saving import Fitted, Saved, check_destination, save
 from trainer.views.fitting import plan_for
-from trainer.views.methods import methods_named
 
 MIN_GROUPS = 3
 SMALL_IMAGE = 128
 """Images with no side this long are enlarged twofold, or they would have too few cells."""
-MIN_CELLS = 3
+MIN_CELLS = 4
 """A window must be wider than the reach of the descriptors' mirrored padding."""
 
 
@@ -45,10 +44,12 @@ def train(data: Path, output: Path, settings: Settings | None = None, progress: 
     settings = settings or Settings()
     check_destination(output)
     check_device(settings.device)
-    examples = read_examples(data)
+    labelled = read_labelled(data)
+    examples = labelled.examples
     classes = find_classes(examples, data, settings.good, settings.no_good_class)
     check_labels(examples, classes)
     looked = survey(examples, progress)
+    examples = looked.examples
     _check_enough(examples, classes, data)
 
     scale = settings.scale or (2 if max(settings.roi[2:] if settings.roi else looked.size) < SMALL_IMAGE else 1)
@@ -60,12 +61,20 @@ def train(data: Path, output: Path, settings: Settings | None = None, progress: 
     describer = Describer(descriptor, frame, settings.device)
     table = gather(examples, classes, describer, looked.size, progress)
 
-    plan = plan_for(table, methods_named(settings.method))
+    plan = plan_for(table, settings.method)
     calibrated = fit_model(table, classes, plan, settings.false_alarm_rate, settings.device, progress)
     fitted = Fitted(
-        describer, looked.size, classes, table, calibrated, settings.method, settings.false_alarm_rate, settings.device
+        describer,
+        looked.size,
+        classes,
+        table,
+        calibrated,
+        settings.method,
+        settings.false_alarm_rate,
+        settings.device,
+        [*labelled.notes, *looked.notes],
     )
-    return save(fitted, [example.path for example in examples], output, progress)
+    return save(fitted, examples, output, progress)
 
 
 def _check_enough(examples: Sequence[Example], classes: Classes, data: Path) -> None:

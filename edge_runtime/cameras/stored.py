@@ -1,6 +1,5 @@
 """A folder or a video, read once from start to end."""
 
-import os
 import time
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import cv2
 from edge_runtime.cameras.capture import Capture, Captures
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import BeltsightError
-from edge_runtime.frames.files import VIDEO_SUFFIXES, stored_frames
+from edge_runtime.frames.files import VIDEO_SUFFIXES, as_text, stored_frames
 
 
 def stored_captures(camera: CameraConfig) -> Captures:
@@ -32,8 +31,3 @@ def frame_period_s(camera: CameraConfig) -> float:
             f"{path}: has no frame rate by which to follow the belt. Set frame_rate_hz or mm_per_frame."
         )
     return 1 / rate_hz
-
-
-def as_text(path_or_message: Path | str) -> str:
-    """Text that JSON can carry, even where a file's name is not UTF-8."""
-    return os.fsencode(path_or_message).decode(errors="backslashreplace")

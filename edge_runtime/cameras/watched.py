@@ -8,10 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from edge_runtime.cameras.capture import Bookmark, CameraError, Capture, Captures
-from edge_runtime.cameras.stored import as_text
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.frames.decode import read_image
-from edge_runtime.frames.files import is_image
+from edge_runtime.frames.files import SYSTEM_FOLDERS, as_text, is_image
 
 POLL_S = 0.05
 SETTLE_S = 0.25
@@ -76,7 +75,8 @@ class WatchedFolder:
             return
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
-                yield from () if entry.name.startswith(".") else self._images(entry.path)
+                if not entry.name.startswith(".") and entry.name.lower() not in SYSTEM_FOLDERS:
+                    yield from self._images(entry.path)
             elif entry.path in self._taken or is_image(Path(entry.name)):
                 with suppress(FileNotFoundError):
                     yield entry.path, entry.stat()

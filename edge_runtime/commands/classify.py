@@ -51,7 +51,7 @@ def classify(model: Path, paths: tuple[Path, ...], as_json: bool, threads: int |
 
 
 def _json_line(result: "Inspected") -> str:
-    from edge_runtime.cameras.stored import as_text
+    from edge_runtime.frames.files import as_text
 
     frame = {} if result.stored.video_index is None else {"frame": result.stored.video_index}
     return json.dumps({"image": as_text(result.stored.path), **frame, **result.inspection.model_dump()})

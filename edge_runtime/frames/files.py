@@ -18,7 +18,7 @@ VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".m
 _UNREAD_SUFFIXES = frozenset({".avif", ".gif", ".heic", ".heif", ".jp2", ".jxl"})
 """Photos that cannot be decoded. They count as images, so that they are refused by name and not passed over."""
 _PHOTO_SUFFIXES = IMAGE_SUFFIXES | _UNREAD_SUFFIXES
-_SYSTEM_FOLDERS = frozenset({"$recycle.bin", "@eadir", "__macosx", "lost+found", "system volume information"})
+SYSTEM_FOLDERS = frozenset({"$recycle.bin", "@eadir", "__macosx", "lost+found", "system volume information"})
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,11 @@ class StoredFrame:
     def name(self) -> str:
         """The file, and the frame's number if it is a video."""
         return str(self.path) if self.video_index is None else f"{self.path}, frame {self.video_index}"
+
+
+def as_text(path_or_message: Path | str) -> str:
+    """Text that JSON can carry, even where a file's name is not UTF-8."""
+    return os.fsencode(path_or_message).decode(errors="backslashreplace")
 
 
 def is_image(path: Path) -> bool:
@@ -61,7 +66,7 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     for name, is_folder in entries:
         if not is_folder:
             yield folder / name
-        elif name.lower() not in _SYSTEM_FOLDERS:
+        elif name.lower() not in SYSTEM_FOLDERS:
             yield from _walk(folder / name, above | {real})
 
 

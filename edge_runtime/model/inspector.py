@@ -5,9 +5,14 @@ import math
 import os
 from itertools import compress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from edge_runtime.errors import FrameError
 from edge_runtime.frames.decode import Frame
+from edge_runtime.frames.prepare import Pixels
 from edge_runtime.model.inspection import Inspection
 from edge_runtime.model.metadata import ModelInfo
 from edge_runtime.model.regions import DefectMap
@@ -30,6 +35,8 @@ class Inspector:
         self.model_id = hashlib.sha256(content).hexdigest()[:16]
         """The start of the file's SHA-256, by which events name their model."""
         self._outputs = _VERDICT + _MAP if self.info.good_class else _VERDICT
+        self.projects = any(output.name == "projection" for output in self._session.get_outputs())
+        """False for a model that was trained on good images alone."""
 
     def inspect(self, frame: Frame) -> Inspection:
         """Judge a frame as OpenCV reads it. Raises FrameError if it cannot be judged."""
@@ -38,16 +45,24 @@ class Inspector:
     def explain(self, frame: Frame) -> tuple[Inspection, DefectMap | None]:
         """Like `inspect`, with the map that the verdict came from. A plain classifier has none."""
         pixels = self.info.frame.prepare(frame)
-        try:
-            score, defect, present, *maps = self._session.run(self._outputs, {"frame": pixels})
-        except Exception as error:  # onnxruntime's exceptions share no narrower base
-            raise FrameError(f"The model failed on a frame of shape {pixels.shape}: {str(error)[:200]}") from error
+        score, defect, present, *maps = self._run(self._outputs, pixels)
         if not math.isfinite(score):
             raise FrameError("The model gave no finite score for this frame. Train it again on frames like this one.")
         defect_map = DefectMap(*maps) if maps else None
         if not defect:
             return Inspection(verdict="good", labels=[], score=float(score), regions=[]), defect_map
-        bounds = self.info.frame.roi or (0, 0, pixels.shape[1], pixels.shape[0])
-        regions = defect_map.regions(self.info.threshold, self.info.labels, bounds) if defect_map else []
-        labels = dict.fromkeys([*compress(self.info.labels, present), *(region.label for region in regions)])
+        info = self.info
+        bounds = info.frame.roi or (0, 0, pixels.shape[1], pixels.shape[0])
+        regions = defect_map.regions(info.threshold, info.background, info.labels, bounds) if defect_map else []
+        labels = dict.fromkeys([*compress(info.labels, present), *(region.label for region in regions)])
         return Inspection(verdict="defect", labels=list(labels), score=float(score), regions=regions), defect_map
+
+    def project(self, frame: Frame) -> NDArray[np.float32]:
+        """Where a frame lies in the space of the pooled discriminant: the mean of its windows, (components,)."""
+        return self._run(["projection"], self.info.frame.prepare(frame))[0].mean(axis=(0, 1))
+
+    def _run(self, outputs: list[str], pixels: Pixels) -> list[Any]:
+        try:
+            return self._session.run(outputs, {"frame": pixels})
+        except Exception as error:  # onnxruntime's exceptions share no narrower base
+            raise FrameError(f"The model failed on a frame of shape {pixels.shape}: {str(error)[:200]}") from error

@@ -33,6 +33,8 @@ class ModelInfo(BaseModel, frozen=True):
     frame_size: tuple[int, int]
     """Width and height of a typical training image."""
     threshold: FiniteFloat
+    background: FiniteFloat = 0
+    """The usual score of a good cell, before any view's own alarm."""
     good_scores: GoodScores | None
     descriptor: str
     method: str

@@ -12,8 +12,10 @@ from edge_runtime.model.inspection import Region
 MAX_REGIONS = 50
 CORE = 0.4
 """A region is the cells that rise by this share of its peak's rise. The rest is the halo of the receptive field."""
-DISTINCT = 8.0
-"""A rise of this many median deviations stands out by itself, however strong another defect in the window is."""
+HALO, HALO_CELLS = 0.2, 3
+"""A peak this much weaker than a region this near is its echo."""
+RIPPLE = 0.05
+"""A gross defect disturbs its whole window, by up to this share of its rise."""
 
 
 @dataclass(frozen=True)
@@ -25,28 +27,40 @@ class DefectMap:
     window_origins: NDArray[np.int64]
     cell_size: NDArray[np.int64]
 
-    def regions(self, threshold: float, names: list[str], bounds: Box) -> list[Region]:
-        """The strongest groups of touching cells above `threshold`, across windows, cut to `bounds`."""
+    def regions(self, threshold: float, background: float, names: list[str], bounds: Box) -> list[Region]:
+        """The strongest groups of touching cells above `threshold`, across windows, cut to `bounds`.
+
+        `background` is the usual score of a good cell.
+        """
         alarmed = np.flatnonzero(self.scores.max(axis=(1, 2)) > threshold)
         if not len(alarmed):
             return []
         scores = self.scores[alarmed]
         # A view of the whole window lifts all its cells, so what locates a defect is a cell's rise over the rest.
         rise = scores - _window_median(scores)
-        enough = np.minimum(CORE * rise.max(axis=(1, 2), keepdims=True), DISTINCT * _window_median(np.abs(rise)) + 1)
+        # Beside the strongest, a cell counts if its rise would have raised an alarm in an otherwise good window.
+        strongest = rise.max(axis=(1, 2), keepdims=True)
+        enough = np.clip(threshold - background, RIPPLE * strongest, CORE * strongest)
         flagged = window, row, column = np.nonzero((scores > threshold) & (rise >= enough))
         corners = self.window_origins[alarmed[window]] + np.column_stack([row, column]) * self.cell_size
         scores, rise, labels = scores[flagged], rise[flagged], self.labels[alarmed][flagged]
 
         group = _touching(np.round((corners - corners.min(axis=0)) / self.cell_size).astype(int))
         order = np.argsort(-scores, kind="stable")
-        regions = []
-        for peak in order[np.sort(np.unique(group[order], return_index=True)[1])][:MAX_REGIONS]:
+        regions, halo = [], np.zeros(len(scores), bool)
+        for peak in order[np.sort(np.unique(group[order], return_index=True)[1])]:
+            if halo[peak]:
+                continue
             core = corners[(group == group[peak]) & (rise >= CORE * rise[peak])]
             top, left = core.min(axis=0).tolist()
             bottom, right = (core.max(axis=0) + self.cell_size).tolist()
             box = left, top, min(right, bounds[0] + bounds[2]) - left, min(bottom, bounds[1] + bounds[3]) - top
             regions.append(Region(box=box, label=names[labels[peak]], score=float(scores[peak])))
+            if len(regions) == MAX_REGIONS:
+                break
+            reach = HALO_CELLS * self.cell_size
+            near = ((corners >= core.min(axis=0) - reach) & (corners <= core.max(axis=0) + reach)).all(axis=1)
+            halo |= near & (rise < HALO * rise[peak])
         return regions
 
 

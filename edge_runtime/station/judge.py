@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from edge_runtime.belt.motion import Profile, profile_of
 from edge_runtime.cameras.capture import Capture, Fault
 from edge_runtime.cameras.health import is_black
-from edge_runtime.cameras.stored import as_text
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import FrameError
 from edge_runtime.frames.decode import Frame
+from edge_runtime.frames.files import as_text
 from edge_runtime.model.inspection import Inspection
 from edge_runtime.model.inspector import Inspector
 from edge_runtime.updates.models import ModelSlot

@@ -11,7 +11,7 @@ import pytest
 from sklearn.base import clone
 
 from tests.benchmarks.methods_speed import seconds
-from tests.benchmarks.papers_table import print_table
+from tests.benchmarks.tables import print_table
 from tests.trainer.methods.simulated import blobs
 from trainer.methods import I3ELDA, ILDA, KCCA, KNN
 from trainer.methods.backend import require_device, to_device

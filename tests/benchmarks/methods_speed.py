@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from threadpoolctl import threadpool_limits
 
-from tests.benchmarks.papers_table import print_table
+from tests.benchmarks.tables import print_table
 from tests.trainer.methods.simulated import blobs
 from trainer.methods import I3ELDA, ILDA, KCCA
 

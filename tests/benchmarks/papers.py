@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 from edge_runtime.errors import BeltsightError
 from tests.benchmarks.papers_data import draw, load, random_half
-from tests.benchmarks.papers_table import print_table
+from tests.benchmarks.tables import print_table
 from trainer.methods import E3LDA, I3ELDA, ILDA, KCCA, KNN, MIMLKNN, MLKNN, Fisherfaces
 from trainer.methods.metrics import multilabel_metrics
 

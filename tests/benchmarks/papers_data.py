@@ -1,6 +1,5 @@
 """Data sets for the papers' experiments, and splits that are made before any fitting."""
 
-import csv
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +8,8 @@ import numpy as np
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.decode import read_image
-from edge_runtime.frames.files import list_images
 from edge_runtime.frames.prepare import FrameSpec
+from trainer.labels.reading import read_examples
 
 IMAGE_SIZE = (25, 24)  # the 600 features of the fabric paper
 SPLIT_ATTEMPTS = 100
@@ -35,18 +34,16 @@ def load(path):
     path = Path(path)
     if path.suffix == ".npz":
         return _load_arrays(path)
-    if path.is_dir():
-        images = list_images(path)
-        return DataSet(path.name, _pixels(map(read_image, images)), np.array([image.parent.name for image in images]))
-    with path.open(newline="", encoding="utf-8-sig") as file:
-        rows = list(csv.DictReader(file))
-    label_sets = [row["labels"].split(";") for row in rows]
-    names = sorted(set().union(*label_sets))
-    multi_hot = np.array([[name in labels for name in names] for labels in label_sets], int)
+    examples = read_examples(path)
+    names = sorted({label for example in examples for label in example.labels})
+    multi_hot = np.array([[name in example.labels for name in names] for example in examples], int)
     y = multi_hot if multi_hot.sum(axis=1).max() > 1 else multi_hot.argmax(axis=1)
-    groups = np.array([row.get("group") or row["image"] for row in rows]) if "group" in rows[0] else None
+    groups = np.array([example.group for example in examples])
     return DataSet(
-        path.resolve().parent.name, _pixels(read_image(path.parent / row["image"]) for row in rows), y, groups
+        (path if path.is_dir() else path.resolve().parent).name,
+        _pixels(read_image(example.path) for example in examples),
+        y,
+        groups if len(set(groups)) < len(groups) else None,
     )
 
 

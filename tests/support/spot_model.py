@@ -15,6 +15,7 @@ def spot_model(threshold=200.0, label="spot"):
         frame=FrameSpec(channels=1),
         frame_size=(64, 64),
         threshold=threshold,
+        background=110,
         good_scores=GoodScores(median=110, spread=5),
         descriptor="pixels",
         method="none",

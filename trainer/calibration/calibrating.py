@@ -1,25 +1,26 @@
 """Finishing a model from its views and their held-out evidence."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
 from trainer.calibration.folds import NEVER_HELD_OUT, HeldOut
 from trainer.calibration.fusion import Fusion, fit_fusion
-from trainer.calibration.threshold import find_threshold
-from trainer.features.table import Features, Mask, Table, starts_of, strongest
+from trainer.calibration.threshold import USUAL_EXCESS, find_threshold, fit_tail
+from trainer.descriptors.descriptor import LEVEL
+from trainer.features.table import Features, Mask, Table, at_most, starts_of, strongest
 from trainer.labels.example import Classes
-from trainer.model import Classifier, Detector, Model
+from trainer.model import AreaRule, Classifier, Detector, Model
 from trainer.outcome import Outcome
 from trainer.views.discriminant import ABSENT, Discriminant
-from trainer.views.fitting import Views
-from trainer.views.novelty import NOVELTY
+from trainer.views.fitting import MAX_ROWS, Views
+from trainer.views.novelty import Novelty
+from trainer.views.recognition import Deviation, Excuse, Naming, fit_excuse, fit_naming
 
 DEFECT = "defect"
 """What a held-out alarm is called. Cross-validation does not name types."""
-UNKNOWN_SHARE = 0.6
-"""Of the ratio of taught evidence to novelty that most held-out defects reach."""
+LEVEL_SHARE = 0.5
+"""A window's mean counts half in recognising a defect: it varies more than its few samples show."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Calibrated:
     outcomes: list[Outcome]
     good_scores: Features
     """The held-out scores that set the threshold."""
+    background: float = 0
+    """The usual total of a good cell."""
 
 
 def calibrate_detector(table: Table, classes: Classes, views: Views, held: HeldOut, rate: float) -> Calibrated:
@@ -37,7 +40,7 @@ def calibrate_detector(table: Table, classes: Classes, views: Views, held: HeldO
     keys = [view.key for view in views if view.key in held.evidence]
     is_good = table.carries([classes.good])[table.take_image, 0]
     folds = held.folds[table.take_image]
-    scored = folds != NEVER_HELD_OUT
+    scored = (folds != NEVER_HELD_OUT) & ~table.mirrored
     as_saved = np.isin(np.arange(len(folds)), table.first_take)
 
     def calibrated(takes: Mask) -> tuple[Fusion, Features, float]:
@@ -57,9 +60,13 @@ def calibrate_detector(table: Table, classes: Classes, views: Views, held: HeldO
         for image, take in zip(table.images, table.first_take, strict=True)
         if scored[take]
     ]
-    share = _unknown_share(table, fusion, held, scored & ~is_good & (scores > threshold))
-    detector = Detector([view for view in views if view.key in fusion.voices], fusion, share, threshold)
-    return Calibrated(detector, outcomes, scores[scored & is_good & as_saved])
+    good_scores = scores[scored & is_good & as_saved]
+    area = AreaRule(table.frame_cells, max(USUAL_EXCESS, fit_tail(good_scores, rate)[2]))
+    used = [view for view in views if view.key in fusion.voices]
+    detector = Detector(used, fusion, threshold, area, *_recognition(table, classes, used, fusion, threshold))
+    totals = fusion.total(fusion.standardised(held.evidence))
+    background = np.median(totals[(scored & is_good)[table.cell_take] & table.typical])
+    return Calibrated(detector, outcomes, good_scores, float(background))
 
 
 def calibrate_classifier(table: Table, classes: Classes, view: Discriminant, held: HeldOut) -> Calibrated:
@@ -76,13 +83,24 @@ def calibrate_classifier(table: Table, classes: Classes, view: Discriminant, hel
     return Calibrated(model, outcomes, np.empty(0))
 
 
-def _unknown_share(table: Table, fusion: Fusion, held: HeldOut, caught: Mask) -> float:
-    """Set so that defects of the taught types, when held out, would nearly all have been named."""
-    cells = strongest(np.flatnonzero(caught[table.cell_take]), table.cell_take, fusion.score(held.evidence), 1)
-    alarms = {key: z[cells] * fusion.voices[key].alarm for key, z in fusion.standardised(held.evidence).items()}
-    taught = [alarm for key, alarm in alarms.items() if key[1] != NOVELTY]
-    if not taught or not len(cells):
-        return UNKNOWN_SHARE
-    novelty = reduce(np.maximum, (alarm for key, alarm in alarms.items() if key[1] == NOVELTY))
-    ratios = reduce(np.maximum, taught) / np.maximum(novelty, 1)
-    return float(np.clip(UNKNOWN_SHARE * np.quantile(ratios, 0.25), 0.2, 1.5))
+def _recognition(
+    table: Table, classes: Classes, views: Views, fusion: Fusion, threshold: float
+) -> tuple[Deviation, Naming, Excuse | None]:
+    """What the finished views see in the training images, sorted into types and harmless marks."""
+    voices = [(view, fusion.voices[view.key]) for view in views if isinstance(view, Novelty)]
+    deviation = Deviation(
+        [(view, (LEVEL_SHARE if view.source == LEVEL else 1) / (voice.centre + voice.spread)) for view, voice in voices]
+    )
+    scores = fusion.score({view.key: table.for_cells(view.source, view.evidence) for view in views})
+    cell_image = table.take_image[table.cell_take]
+    labels = table.carries([classes.good, *classes.taught])[cell_image]
+    naming = fit_naming(table, labels[:, 1:], scores, deviation)
+
+    taught = np.array([image.taught for image in table.images])[cell_image]
+    marked = np.flatnonzero(taught & labels[:, 0])
+    if scores[marked].max(initial=-np.inf) <= threshold / 2:
+        return deviation, naming, None
+    caught = np.flatnonzero(~labels[:, 0] & table.candidate & (scores > threshold))
+    defects = at_most(strongest(caught, table.cell_take, scores, 1), MAX_ROWS)
+    plain = at_most(np.flatnonzero(labels[:, 0] & table.typical), MAX_ROWS)
+    return deviation, naming, fit_excuse(table, marked, defects, plain, deviation)

@@ -16,10 +16,10 @@ def choose_methods(table: Table, classes: Classes, plan: Plan, held: HeldOut) ->
     labels = table.carries(classes.taught)
     truth = labels.sum(axis=1, keepdims=True) > 0 if classes.good else labels
     rarer = max(1, np.minimum(truth.sum(axis=0), (~truth).sum(axis=0)).sum())
-    truth = truth[table.take_image]
+    truth = truth[table.take_image[~table.mirrored]]
 
     def skill(evidence: Features) -> float:
-        peaks = table.per_take(evidence).reshape(truth.shape)
+        peaks = table.per_take(evidence)[~table.mirrored].reshape(truth.shape)
         return float(np.mean([auroc(scores[own], scores[~own]) for scores, own in zip(peaks.T, truth.T, strict=True)]))
 
     best: dict[str, tuple[float, str]] = {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trainer.features.table import WINDOW_SOURCES, Features, Indices, Table
+from trainer.features.table import Features, Indices, Table
 from trainer.labels.example import Classes
 from trainer.progress import Progress, in_parallel
 from trainer.views.discriminant import Discriminant
@@ -59,11 +59,9 @@ def cross_validate(table: Table, classes: Classes, plan: Plan, device: str, prog
 
     def score(fold: int) -> dict[Key, Features]:
         cells, scores = np.flatnonzero(cell_folds == fold), {}
-        windows, cell_place = np.unique(table.cell_window[cells], return_inverse=True)
         for view in fit_views(table, classes, plan, folds != fold, device):
             judge = view.margins if isinstance(view, Discriminant) and not classes.good else view.evidence
-            rows = table.features[view.source]
-            scores[view.key] = judge(rows[windows])[cell_place] if view.source in WINDOW_SOURCES else judge(rows[cells])
+            scores[view.key] = table.for_cells(view.source, judge, cells)
         return scores
 
     numbers = sorted(set(folds.tolist()) - {NEVER_HELD_OUT})

@@ -17,23 +17,19 @@ from trainer.descriptors.descriptor import LEVEL
 from trainer.features.table import Features, Mask, Table
 from trainer.views.novelty import NOVELTY
 
-ALARM = 0.5
-"""A lone view must go twice as far beyond good frames as the views together."""
-LEVEL_ALARM = 0.25
-"""A window's mean moves with every batch and lamp, and a few dozen images know little of that."""
+ALARM, ALARM_OFFSET = 0.5, 2.0
+"""A view's own alarm is `ALARM * z - ALARM_OFFSET`. It stays out of the range in which good frames differ."""
 PRIOR_AUROC = 0.75
-PRIOR_IMAGES = 2
-SHARPNESS = 1.5
+PRIOR_IMAGES = 4
 
 
 @dataclass(frozen=True)
 class Voice:
-    """One view's part: `z = (evidence - centre) / spread` enters the sum times `weight`, and alarms times `alarm`."""
+    """One view's part: `z = (evidence - centre) / spread` enters the sum times `weight`."""
 
     centre: float
     spread: float
     weight: float
-    alarm: float
 
 
 @dataclass(frozen=True)
@@ -53,8 +49,11 @@ class Fusion:
 
     def score(self, evidence: Mapping[Key, Features]) -> Features:
         """Each cell's score."""
-        z = self.standardised(evidence)
-        return reduce(np.maximum, (voice.alarm * z[key] for key, voice in self.voices.items()), self.total(z))
+        return self.combine(self.standardised(evidence))
+
+    def combine(self, z: Mapping[Key, Features]) -> Features:
+        """The weighted sum, or the highest alarm."""
+        return reduce(np.maximum, (ALARM * each - ALARM_OFFSET for each in z.values()), self.total(z))
 
 
 def fit_fusion(table: Table, evidence: Mapping[Key, Features], keys: Sequence[Key], good: Mask, bad: Mask) -> Fusion:
@@ -71,8 +70,7 @@ def fit_fusion(table: Table, evidence: Mapping[Key, Features], keys: Sequence[Ke
         voices[key] = Voice(
             centre=float(usual.mean()),
             spread=float(max(usual.std(), floor, 1e-3)),
-            weight=float(ndtri(max(skill, 0.501))) ** SHARPNESS,
-            alarm=LEVEL_ALARM if key[0] == LEVEL else ALARM,
+            weight=float(ndtri(max(skill, 0.501))),
         )
     rough = Fusion(voices)
     totals = table.per_take(rough.total(rough.standardised(evidence)))[good]

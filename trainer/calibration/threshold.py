@@ -8,25 +8,31 @@ from edge_runtime.model.metadata import GoodScores
 from trainer.features.table import Features
 
 TAIL_SCORES = 12
-MIN_TAIL = 0.1
-"""The least mean excess that is believed, in the score's units. Identical images would otherwise leave no margin."""
+USUAL_EXCESS = 0.7
+"""By how much a high good score usually exceeds the next lower ones. Scores are standardised, so this is known."""
+USUAL_WEIGHT = 4
+MIN_SPREAD = 0.1
 
 
 def find_threshold(good_scores: Features, false_alarm_rate: float) -> float:
-    """From two or more held-out scores of good frames.
+    """From two or more held-out scores of good frames."""
+    start, share, length = fit_tail(good_scores, false_alarm_rate)
+    return start + length * math.log(share / false_alarm_rate)
 
-    A few dozen scores cannot show a rate of 1%, so the highest are taken for an exponential tail. The result is that
-    tail's prediction bound, which allows for how few they are: over many trainings, the rate is met on average.
+
+def fit_tail(good_scores: Features, false_alarm_rate: float) -> tuple[float, float, float]:
+    """Where the highest scores start, their share of all, and their mean excess.
+
+    A few dozen scores cannot show a rate of 1%, so the highest are taken for an exponential tail, whose length is
+    drawn towards the usual one. With many scores the threshold tends to their plain quantile.
     """
-    scores = np.sort(good_scores)[::-1]
-    count = len(scores)
-    expected = false_alarm_rate * (count + 1)
-    tail = min(count - 1, max(min(TAIL_SCORES, max(count // 3, 4)), math.ceil(2 * expected)))
-    excess = max(float((scores[:tail] - scores[tail]).sum()), MIN_TAIL * tail)
-    return float(scores[tail]) + excess * (((tail + 1) / expected) ** (1 / tail) - 1)
+    scores, count = np.sort(good_scores)[::-1], len(good_scores)
+    tail = min(count - 1, max(min(TAIL_SCORES, max(count // 3, 4)), math.ceil(false_alarm_rate * (count + 1))))
+    length = (float((scores[:tail] - scores[tail]).sum()) + USUAL_WEIGHT * USUAL_EXCESS) / (tail + USUAL_WEIGHT)
+    return float(scores[tail]), (tail + 1) / (count + 1), length
 
 
 def describe_good_scores(good_scores: Features) -> GoodScores:
     """Their median and a robust standard deviation."""
     low, median, high = np.quantile(good_scores, [0.16, 0.5, 0.84])
-    return GoodScores(median=median, spread=max((high - low) / 2, MIN_TAIL))
+    return GoodScores(median=median, spread=max((high - low) / 2, MIN_SPREAD))

@@ -20,7 +20,7 @@ def calibrate(
 
     GOOD is a folder or a video of good product that the model was not trained on.
     """
-    from trainer.commands.terminal import show_advice, show_lines, show_progress
+    from trainer.commands.terminal import show_lines, show_notes, show_progress
     from trainer.recalibration import recalibrate, set_threshold
     from trainer.summary import Summary
 
@@ -33,4 +33,4 @@ def calibrate(
         raise click.UsageError("Give either GOOD, with or without --false-alarm-rate, or --threshold.")
     summary = Summary.of(info, output)
     show_lines([*lines, summary.threshold_line(info), ("Saved", str(output))])
-    show_advice(summary)
+    show_notes(summary.advice())

@@ -10,7 +10,6 @@ from rich.progress import track
 
 from edge_runtime.events.lines import printable
 from trainer.saving import Saved
-from trainer.summary import Summary
 
 T = TypeVar("T")
 
@@ -33,19 +32,11 @@ def show_lines(lines: list[tuple[str, str]]) -> None:
 
 def show_saved(saved: Saved, output: Path, *more: tuple[str, str]) -> None:
     """The summary of a training run."""
-    width, height = saved.frame_size
-    show_lines(
-        [
-            *saved.summary.lines(saved.inspector.info),
-            ("Time per frame", f"{saved.milliseconds_per_frame:.1f} ms for {width} x {height}, on one core here"),
-            ("Saved", f"{output} ({output.stat().st_size / 1e6:.1f} MB)"),
-            *more,
-        ]
-    )
-    show_advice(saved.summary)
+    show_lines([*saved.lines(), ("Saved", f"{output} ({output.stat().st_size / 1e6:.1f} MB)"), *more])
+    show_notes(saved.notes)
 
 
-def show_advice(summary: Summary) -> None:
-    """What the figures cannot promise, if anything."""
-    for advice in summary.advice():
-        click.echo("\n" + click.wrap_text(advice, 100))
+def show_notes(notes: list[str]) -> None:
+    """A paragraph each."""
+    for note in notes:
+        click.echo("\n" + click.wrap_text(printable(note), 100))

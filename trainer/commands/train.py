@@ -7,6 +7,11 @@ import click
 
 from trainer.commands import FALSE_ALARM_RATE, TrainerCommand, device_option, output_option
 
+_SEEN = (
+    "Rates, scores and mistakes are cross-validated: each photo was judged while it was held out. The projection and "
+    "the heat maps come from the finished model, which has seen these photos."
+)
+
 
 @click.command(cls=TrainerCommand)
 @click.argument("data", type=Path)
@@ -42,8 +47,14 @@ def train(data: Path, output: Path, scale: str | None, **options: Any) -> None:
     """
     from trainer import training
     from trainer.commands.terminal import show_progress, show_saved
+    from trainer.report.page import write_report
 
     if options["good"] and options["no_good_class"]:
         raise click.UsageError("Give --good or --no-good-class, not both.")
     settings = training.Settings(scale=float(scale) if scale else None, **options)
-    show_saved(training.train(data, output, settings, show_progress), output)
+    saved, report = training.train(data, output, settings, show_progress), output.with_suffix(".report.html")
+    notes = [*saved.notes, _SEEN]
+    write_report(
+        report, f"Training of {output.name}", saved.inspector, saved.examples, saved.outcomes, saved.lines(), notes
+    )
+    show_saved(saved, output, ("Report", str(report)))

@@ -22,8 +22,8 @@ class Described:
     sources: dict[str, NDArray[np.float32]]
     origins: NDArray[np.int64]
     """(windows, 2): y and x in the frame."""
-    size: NDArray[np.int64]
-    """A window's height and width."""
+    grid: tuple[int, int]
+    """A window's rows and columns of cells."""
 
 
 class Describer:
@@ -51,4 +51,5 @@ class Describer:
 
     def __call__(self, pixels: Pixels) -> Described:
         origins, size, *features = self._session.run(None, {"frame": pixels})
-        return Described(dict(zip(self._sources, features, strict=True)), origins, size)
+        rows, columns = (size // (self.descriptor.cell or size)).tolist()
+        return Described(dict(zip(self._sources, features, strict=True)), origins, (rows, columns))

@@ -8,11 +8,12 @@ import numpy as np
 import onnx
 
 from edge_runtime.errors import BeltsightError
-from trainer.descriptors import mobilenet, weights
+from trainer.descriptors import weights
 from trainer.descriptors.dinov2 import DinoV2
-from trainer.descriptors.filter_bank import add_filter_bank, average
+from trainer.descriptors.filter_bank import add_filter_bank
+from trainer.descriptors.mobilenet import STAGES, MobileNet
 from trainer.descriptors.own_backbone import add_own_backbone
-from trainer.descriptors.windows import CELL
+from trainer.descriptors.windows import CELL, average
 from trainer.graph import Graph
 
 NAMES = ("balanced", "accurate", "fast", "texture", "pixels")
@@ -20,6 +21,8 @@ LEVEL = "level"
 """The source with one row a window: its mean features, which the cells have had subtracted."""
 POOLED = "pooled"
 """The source with one row a window: each feature's mean, deviation, maximum and minimum."""
+FILTERS = "filters"
+DINOV2_BLOCKS = (5, 8)
 PIXELS_SHAPE = (24, 25)
 
 
@@ -63,24 +66,40 @@ def build_descriptor(name: str, channels: int, scale: float = 1, weight_files: S
 
 
 def _add_grids(graph: Graph, image: str, name: str, channels: int, weight_files: Sequence[Path]) -> dict[str, str]:
-    """Each cell source as (1, features, rows, columns)."""
+    """Each cell source as (1, features, rows, columns); under POOLED, features that only the window sources get."""
     if name not in NAMES:
         if not name.lower().endswith(".onnx"):
             raise BeltsightError(f"There is no descriptor {name!r}. Choose {', '.join(NAMES)}, or give an .onnx file.")
         return {"backbone": add_own_backbone(graph, image, channels, Path(name))}
-    grids = {"filters": add_filter_bank(graph, image, channels)}
-    if name != "texture":
-        checkpoint, stages, used = (
-            (weights.MOBILENET_SMALL, mobilenet.SMALL, (0, 1, 2, 3))
-            if name == "fast"
-            else (weights.MOBILENET_LARGE, mobilenet.LARGE, (0, 1, 2, 4))
-        )
-        outputs = list(mobilenet.MobileNet(graph, checkpoint.load(weight_files), stages).stage_outputs(image, channels))
-        maps = [average(graph, outputs[stage][0], CELL // outputs[stage][1]) for stage in used]
-        grids["mobilenet"] = graph.op("Concat", *maps, axis=1)
+    grids = {FILTERS: add_filter_bank(graph, image, channels)}
+    if name == "fast":
+        grids |= _add_halved_mobilenet(graph, image, channels, weights.MOBILENET.load(weight_files))
+    elif name != "texture":
+        grids |= _add_mobilenet(graph, image, channels, weights.MOBILENET.load(weight_files))
     if name == "accurate":
-        (grids["dinov2"],) = DinoV2(graph, weights.DINOV2_SMALL.load(weight_files)).block_outputs(image, channels, (8,))
+        outputs = DinoV2(graph, weights.DINOV2_SMALL.load(weight_files)).block_outputs(image, channels, DINOV2_BLOCKS)
+        grids |= {f"dinov2_{block}": grid for block, grid in zip(DINOV2_BLOCKS, outputs, strict=True)}
     return grids
+
+
+def _add_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weights) -> dict[str, str]:
+    stages = MobileNet(graph, learnt, STAGES).stage_outputs(image, channels)
+    first, second, third, fourth, fifth = (average(graph, x, CELL // stride) for x, stride in stages)
+    return {
+        "mobilenet": graph.op("Concat", second, third, fifth, axis=1),
+        POOLED: graph.op("Concat", first, fourth, axis=1),
+    }
+
+
+def _add_halved_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weights) -> dict[str, str]:
+    """The filter bank sees the fine detail, so the network can work on the halved image at a quarter of the cost."""
+    stages = MobileNet(graph, learnt, STAGES[:4]).stage_outputs(average(graph, image, 2), channels)
+    _, (second, _), (third, _), (fourth, _) = stages
+    sizes = graph.op("Concat", graph.op("Shape", fourth, end=2), graph.op("Shape", third, start=2), axis=0)
+    doubled = graph.op(
+        "Resize", fourth, "", "", sizes, coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+    )
+    return {"mobilenet": graph.op("Concat", average(graph, second, 2), third, doubled, axis=1)}
 
 
 def _add_sources(graph: Graph, grids: dict[str, str]) -> list[str]:
@@ -90,9 +109,10 @@ def _add_sources(graph: Graph, grids: dict[str, str]) -> list[str]:
         features = graph.op("Flatten", grid, axis=2)
         means.append(graph.op("ReduceMean", features, [1]))
         centred = graph.op("Sub", features, means[-1])
-        graph.op("Transpose", centred, name=source)
+        if source != POOLED:
+            graph.op("Transpose", centred, name=source)
         statistics.append(graph.op("Sqrt", graph.op("ReduceMean", graph.op("Mul", centred, centred), [1])))
         statistics += [graph.op(extreme, features, [1]) for extreme in ("ReduceMax", "ReduceMin")]
     graph.op("Reshape", graph.op("Concat", *means, axis=0), [1, -1], name=LEVEL)
     graph.op("Reshape", graph.op("Concat", *means, *statistics, axis=0), [1, -1], name=POOLED)
-    return [*grids, LEVEL, POOLED]
+    return [*(source for source in grids if source != POOLED), LEVEL, POOLED]

@@ -1,8 +1,8 @@
-"""MobileNetV3 as ONNX nodes, built from timm's weights. Widths and kernel sizes come from the weights' shapes.
+"""MobileNetV3-Large as ONNX nodes, built from timm's weights. Widths and kernel sizes come from the weights' shapes.
 
 It departs from timm in its padding only. Zero padding makes the border the most unusual thing in a frame, so
 features are mirrored instead. A block mirrors its narrow input, which equals mirroring after the 1 x 1 expansion
-at a fraction of the cost. The step down to the cell grid pads one place later, which centres features on their cells.
+at a fraction of the cost.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainer.descriptors.weights import Weights, for_raw_pixels
-from trainer.descriptors.windows import CELL, mirror
+from trainer.descriptors.windows import mirror
 from trainer.graph import Graph
 
 _BATCH_NORM_EPS = 1e-5
@@ -20,14 +20,15 @@ _BATCH_NORM_EPS = 1e-5
 
 @dataclass(frozen=True)
 class Stage:
-    """A run of blocks, whose output has one value for each `stride` x `stride` pixels."""
+    """The first `blocks` of a stage, whose output has one value for each `stride` x `stride` pixels."""
 
+    blocks: int
     stride: int
-    activation: str
+    activation: str = "HardSwish"
 
 
-LARGE = (Stage(2, "Relu"), Stage(4, "Relu"), Stage(8, "Relu"), Stage(16, "HardSwish"), Stage(16, "HardSwish"))
-SMALL = (Stage(4, "Relu"), Stage(8, "Relu"), Stage(16, "HardSwish"), Stage(16, "HardSwish"))
+# The fifth stage's second block is left out: it takes a sixth of the time, and finds no more defects.
+STAGES = (Stage(1, 2, "Relu"), Stage(2, 4, "Relu"), Stage(3, 8, "Relu"), Stage(4, 16), Stage(1, 16))
 
 
 class MobileNet:
@@ -42,8 +43,7 @@ class MobileNet:
         stem = for_raw_pixels(*self._folded("conv_stem", "bn1"), channels)
         x = graph.op("HardSwish", graph.op("Conv", mirror(graph, image, 1, 0), *stem, strides=[stride] * 2))
         for number, stage in enumerate(self._stages):
-            blocks = {key.split(".")[2] for key in self._weights if key.startswith(f"blocks.{number}.")}
-            for block in range(len(blocks)):
+            for block in range(stage.blocks):
                 x = self._block(x, f"blocks.{number}.{block}", stage, step=stage.stride // stride)
                 stride = stage.stride
             yield x, stride
@@ -53,8 +53,7 @@ class MobileNet:
         expands = f"{name}.conv_pwl.weight" in weights
         depthwise = self._folded(f"{name}.conv_dw", f"{name}.bn{1 + expands}")
         size = depthwise[0].shape[-1]
-        before = size // 2 - (step == 2 and stage.stride == CELL)
-        y = mirror(graph, x, before, size - step - before)
+        y = mirror(graph, x, size // 2, size // 2 + 1 - step)
         width_in = len(depthwise[0])
         if expands:
             expansion = self._folded(f"{name}.conv_pw", f"{name}.bn1")

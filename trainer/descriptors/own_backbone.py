@@ -8,9 +8,8 @@ from onnx import version_converter
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.model.session import open_session, read_model
-from trainer.descriptors.filter_bank import average
 from trainer.descriptors.weights import for_raw_pixels
-from trainer.descriptors.windows import CELL, WINDOW_CELLS
+from trainer.descriptors.windows import CELL, WINDOW_CELLS, average
 from trainer.graph import OPSET, Graph
 
 _CONTRACT = (

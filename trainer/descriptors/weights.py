@@ -53,11 +53,8 @@ class Checkpoint:
             ) from error
 
 
-MOBILENET_LARGE = Checkpoint(
+MOBILENET = Checkpoint(
     "timm/mobilenetv3_large_100.ra_in1k", "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85"
-)
-MOBILENET_SMALL = Checkpoint(
-    "timm/mobilenetv3_small_100.lamb_in1k", "46d2c063b18125884c48937afa4c49e18128869e52e8db96df48bf0a4d7ff697"
 )
 DINOV2_SMALL = Checkpoint(
     "timm/vit_small_patch14_dinov2.lvd142m", "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081"

@@ -66,6 +66,11 @@ def mirror(graph: Graph, x: str, before: int, after: int) -> str:
     return graph.op("Pad", x, [0, 0, before, before, 0, 0, after, after], mode="reflect")
 
 
+def average(graph: Graph, x: str, side: int) -> str:
+    """The means of the `side` x `side` blocks of (1, channels, height, width)."""
+    return graph.op("AveragePool", x, kernel_shape=[side] * 2, strides=[side] * 2) if side > 1 else x
+
+
 def _window_size(graph: Graph, extent: str, cell: int) -> str:
     cells = _divide_up(graph, extent, graph.constant(cell))
     pieces = graph.op("Max", graph.op("Div", graph.op("Add", cells, WINDOW_CELLS // 2 - 1), WINDOW_CELLS), 1)

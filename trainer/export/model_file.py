@@ -4,11 +4,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from edge_runtime.model.metadata import ModelInfo
-from trainer.descriptors.descriptor import Descriptor
+from trainer.calibration.fusion import ALARM, ALARM_OFFSET
+from trainer.descriptors.descriptor import POOLED, Descriptor
 from trainer.descriptors.windows import add_windows
+from trainer.export.recognition import add_class_scores, add_lowered, add_relief, add_share_left
 from trainer.export.views import add_discriminant, add_novelty
+from trainer.features.table import WINDOW_SOURCES
 from trainer.graph import Graph, Tensor
-from trainer.model import MIN_UNKNOWN, Classifier, Detector, Model
+from trainer.model import Classifier, Detector, Model
 from trainer.views.discriminant import Discriminant
 
 THRESHOLD = "threshold"
@@ -23,6 +26,8 @@ def export_model(model: Model, descriptor: Descriptor, info: ModelInfo) -> bytes
         "labels": (bool, [labels]),
         "class_scores": ("f", [labels]),
     }
+    if any(view.source == POOLED for view in model.views):
+        outputs["projection"] = "f", ["windows", 1, "components"]
     if isinstance(model, Detector):
         _add_detector(graph, model, descriptor, info)
         outputs |= {
@@ -38,13 +43,17 @@ def export_model(model: Model, descriptor: Descriptor, info: ModelInfo) -> bytes
 
 def _add_detector(graph: Graph, model: Detector, descriptor: Descriptor, info: ModelInfo) -> None:
     def judge(body: Graph, window: str) -> list[tuple[str, DTypeLike]]:
-        return [(name, "f") for name in _add_cell_scores(body, model, descriptor.add(body, window))]
+        return [(name, "f") for name in _add_cell_scores(body, model, descriptor, window)]
 
     windows = add_windows(graph, "frame", info.frame.roi, descriptor.cell, judge)
-    scores, class_scores = windows.results
+    scores, class_scores, *projections = windows.results
+    for projection in projections:
+        graph.op("Identity", projection, name="projection")
     graph.op("Identity", windows.origins, name="window_origins")
     graph.op("Identity", [descriptor.cell] * 2 if descriptor.cell else windows.size, name="cell_size")
     shape = graph.op("Concat", [-1], graph.op("Div", windows.size, "cell_size"), axis=0)
+    area = graph.op("Max", graph.op("Div", graph.cast(graph.op("Size", scores), "f"), float(model.area.cells)), 1.0)
+    scores = graph.op("Sub", scores, graph.op("Mul", graph.op("Log", area), model.area.slope))
     graph.op("Reshape", scores, shape, name="defect_map")
     graph.op("ReduceMax", scores, keepdims=0, name="score")
     graph.op("Greater", "score", graph.constant(model.threshold, THRESHOLD), name="defect")
@@ -56,35 +65,40 @@ def _add_detector(graph: Graph, model: Detector, descriptor: Descriptor, info: M
     graph.op("And", _add_best(graph, len(info.labels)), "defect", name="labels")
 
 
-def _add_cell_scores(graph: Graph, model: Detector, sources: dict[str, str]) -> tuple[str, str]:
-    """One window's scores (cells, 1) and class scores (cells, labels)."""
-    terms, alarms, taught, novel = [graph.constant(model.fusion.offset)], [], [], []
+def _add_cell_scores(graph: Graph, model: Detector, descriptor: Descriptor, window: str) -> list[str]:
+    """One window's scores (cells, 1), its class scores (cells, labels) and, if there is one, its pooled projection."""
+    sources, alarms, whitened, projections = descriptor.add(graph, window), {}, {}, []
     for view in model.views:
-        voice = model.fusion.voices[view.key]
+        voice, x = model.fusion.voices[view.key], sources[view.source]
         if isinstance(view, Discriminant):
-            margins = add_discriminant(
-                graph, sources[view.source], view.rescaled(voice.centre, voice.spread / voice.alarm)
-            )
+            margins, projected = add_discriminant(graph, x, view.rescaled(voice.centre, voice.spread / ALARM))
             alarm = graph.op("ReduceMax", margins, [1]) if len(view.bias) > 1 else margins
-            taught.append(margins)
+            projections += [projected] if view.source == POOLED else []
         else:
-            alarm = add_novelty(graph, sources[view.source], view, voice.centre, voice.spread / voice.alarm)
-            novel.append(alarm)
-        alarms.append(alarm)
-        terms.append(graph.op("Mul", alarm, voice.weight / voice.alarm))
-    scores = graph.op("Max", graph.op("Sum", *terms), *alarms)
-    unknown = graph.op("Max", graph.op("Mul", graph.op("Max", *novel), model.unknown_share), MIN_UNKNOWN)
-    if not taught:
-        return scores, unknown
-    cells = graph.op("Shape", scores)
-    return scores, graph.op("Concat", graph.op("Expand", graph.op("Max", *taught), cells), unknown, axis=1)
+            alarm, whitened[view.source] = add_novelty(graph, x, view, voice.centre, voice.spread / ALARM)
+        alarms[view.key] = alarm
+    if model.excuse:
+        left, of_window = add_share_left(graph, model.excuse, model.deviation, whitened)
+        alarms |= {key: add_lowered(graph, alarms[key], of_window) for key in alarms if key[0] in WINDOW_SOURCES}
+    terms = [graph.op("Mul", alarm, model.fusion.voices[key].weight / ALARM) for key, alarm in alarms.items()]
+    highest = graph.op("Sub", graph.op("Max", *alarms.values()), ALARM_OFFSET)
+    scores = graph.op("Max", graph.op("Sum", model.fusion.offset, *terms), highest)
+    if model.excuse:
+        grid = (
+            graph.op("Div", graph.op("Shape", window, end=2), descriptor.cell)
+            if descriptor.cell
+            else graph.constant([1, 1])
+        )
+        scores = add_relief(graph, scores, left, grid)
+    return [scores, add_class_scores(graph, model.naming, model.deviation, whitened), *projections]
 
 
 def _add_classifier(graph: Graph, model: Classifier, descriptor: Descriptor, info: ModelInfo) -> None:
     def judge(body: Graph, window: str) -> list[tuple[str, DTypeLike]]:
-        return [(add_discriminant(body, descriptor.add(body, window)[model.view.source], model.view), "f")]
+        return [(name, "f") for name in add_discriminant(body, descriptor.add(body, window)[POOLED], model.view)]
 
-    (margins,) = add_windows(graph, "frame", info.frame.roi, descriptor.cell, judge).results
+    margins, projection = add_windows(graph, "frame", info.frame.roi, descriptor.cell, judge).results
+    graph.op("Identity", projection, name="projection")
     graph.op("ReduceMean", margins, [0, 1], keepdims=0, name="class_scores")
     graph.op("ReduceMax", "class_scores", keepdims=0, name="score")
     graph.op("Identity", np.array(True), name="defect")

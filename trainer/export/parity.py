@@ -1,19 +1,22 @@
 """Checking an exported file, through the line's own code, against the model that was fitted."""
 
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
-
-import numpy as np
+from typing import TypeVar
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.prepare import Pixels
 from edge_runtime.model.inspector import Inspector
+from edge_runtime.model.metadata import ModelInfo
 from trainer.descriptors.describer import Describer
 from trainer.features.survey import read_pixels
 from trainer.model import Model
 from trainer.progress import Progress, in_parallel
+
+T = TypeVar("T")
 
 TOLERANCE = 0.02
 """Of a score's size, or of one deviation of good frames if that is more. Rounding stays far below it."""
@@ -29,16 +32,20 @@ def check_export(
 
     def check(path: Path) -> None:
         pixels = read_pixels(path, describer.frame)
-        expected, found = model.judge(describer(pixels).sources).score, inspector.inspect(pixels).score
+        expected, found = model.score(describer(pixels)), inspector.inspect(pixels).score
         if not abs(found - expected) <= TOLERANCE * max(1, abs(expected)):
             raise BeltsightError(
                 f"{path}: the exported model scores it {found:.4f}, and the fitted model {expected:.4f}, so nothing "
                 "was saved. Try another --method or --descriptor, and report this as a fault in Beltsight."
             )
 
-    count = min(len(images), max(3, MAX_PIXELS // int(np.prod(inspector.info.frame_size))))
-    sample = [images[index * len(images) // count] for index in range(count)]
-    in_parallel(check, sample, progress, "Checking the file")
+    in_parallel(check, even_sample(images, inspector.info), progress, "Checking the file")
+
+
+def even_sample(images: Sequence[T], info: ModelInfo) -> list[T]:
+    """All `images`, or as many as hold MAX_PIXELS, evenly spaced."""
+    count = min(len(images), max(3, MAX_PIXELS // max(math.prod(info.frame_size), 128**2)))
+    return [images[index * len(images) // count] for index in range(count)]
 
 
 def milliseconds_per_frame(inspector: Inspector, pixels: Pixels) -> float:

@@ -1,5 +1,7 @@
 """The views as ONNX nodes. Each gives its evidence standardised and scaled, since that costs nothing here."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from trainer.export.projection import add_projection
@@ -9,27 +11,36 @@ from trainer.views.discriminant import NEIGHBOURS, REFERENCES, Discriminant
 from trainer.views.novelty import Novelty
 
 
-def add_novelty(graph: Graph, x: str, view: Novelty, centre: float, spread: float) -> str:
+@dataclass(frozen=True)
+class Whitened:
+    """Names in the graph: a source's whitened rows divided by `unit`, and their squared lengths (rows, 1)."""
+
+    rows: str
+    squares: str
+    unit: float
+
+
+def add_novelty(graph: Graph, x: str, view: Novelty, centre: float, spread: float) -> tuple[str, Whitened]:
     """`(evidence - centre) / spread` of `x` (rows, features), as (rows, 1)."""
     centred = graph.op("Sub", x, graph.constant(view.mean, f"{view.name}.mean"))
     white = graph.op("MatMul", centred, graph.constant(view.whitening / spread, f"{view.name}.whitening"))
     closeness = _add_closeness(graph, white, view.prototypes / spread, f"{view.name}.prototypes")
-    squared = graph.op("Sub", graph.op("ReduceSumSquare", white, [1]), graph.op("ReduceMax", closeness, [1]))
-    return graph.op("Sub", graph.op("Sqrt", graph.op("Relu", squared)), centre / spread)
+    squares = graph.op("ReduceSumSquare", white, [1])
+    distance = graph.op("Sqrt", graph.op("Relu", graph.op("Sub", squares, graph.op("ReduceMax", closeness, [1]))))
+    return graph.op("Sub", distance, centre / spread), Whitened(white, squares, spread)
 
 
-def add_discriminant(graph: Graph, x: str, view: Discriminant) -> str:
-    """The margins (rows, taught classes) of `x` (rows, features)."""
-    if view.sphere:
-        x = graph.op("Sub", x, graph.constant(view.sphere.mean, f"{view.name}.sphere_mean"))
-        x = graph.op("Div", x, graph.constant(view.sphere.scale, f"{view.name}.sphere_scale"))
-        x = graph.op("Div", x, graph.op("Sqrt", graph.op("Add", graph.op("ReduceSumSquare", x, [1]), 1.0)))
+def add_discriminant(graph: Graph, x: str, view: Discriminant) -> tuple[str, str]:
+    """The margins (rows, taught classes) and the projection (rows, components) of `x` (rows, features)."""
+    x = graph.op("Sub", x, graph.constant(view.sphere.mean, f"{view.name}.sphere_mean"))
+    x = graph.op("Mul", x, graph.constant(1 / view.sphere.scale, f"{view.name}.sphere_gain"))
+    x = graph.op("Div", x, graph.op("Sqrt", graph.op("Add", graph.op("ReduceSumSquare", x, [1]), 1.0)))
     projected = add_projection(graph, x, view.estimator.projection_, view.name)
     closeness = _add_closeness(graph, projected, np.concatenate(view.references), f"{view.name}.references")
     nearest, _ = graph.ops("TopK", 2, graph.op("Reshape", closeness, [-1, REFERENCES]), [NEIGHBOURS], sorted=0)
     # Each margin is a difference of two distances, so the row's own squared length cancels and is never computed.
     nearest = graph.op("Reshape", nearest, [-1, len(view.references) * NEIGHBOURS])
-    return graph.op("Gemm", nearest, -view.contrast.repeat(NEIGHBOURS, axis=0) / NEIGHBOURS, view.bias)
+    return graph.op("Gemm", nearest, -view.contrast.repeat(NEIGHBOURS, axis=0) / NEIGHBOURS, view.bias), projected
 
 
 def _add_closeness(graph: Graph, x: str, references: Features, name: str) -> str:

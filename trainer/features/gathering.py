@@ -7,13 +7,17 @@ a random sample that shows what the product is like.
 
 import hashlib
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
+from edge_runtime.frames.prepare import Box, Pixels
 from trainer.descriptors.describer import Described, Describer
 from trainer.descriptors.windows import WINDOW_CELLS
 from trainer.features.survey import read_pixels
@@ -23,7 +27,11 @@ from trainer.progress import Progress, in_parallel, silent
 from trainer.views.fitting import Views, fit_views, plan_for
 
 EXPOSURES = (0.85, 1.18)
-"""Gains of the copies that teach a model to ignore the lighting's drift."""
+"""The gains of an image's copies, which teach a model to ignore the lighting's drift."""
+TINT = 0.02
+"""How far each colour of a copy strays from its gain, as lamps and white balance do."""
+MIRRORS = (0, 1)
+"""The axes along which further copies are mirrored, to show defects and edges the other way round too."""
 COPIED_WINDOWS = 100
 PILOT_WINDOWS = 40
 CELL_BUDGET = 16_000
@@ -45,17 +53,17 @@ def gather(
     order = _interleaved(examples, classes)
     copied = set(order[: max(4, COPIED_WINDOWS // windows)])
     before = [earlier] if earlier else []
-    total = windows * (len(examples) + len(copied) * len(EXPOSURES)) + sum(len(t.window_take) for t in before)
+    total = windows * (len(examples) + len(copied) * (1 + len(MIRRORS))) + sum(len(t.window_take) for t in before)
     keep = int(np.clip(CELL_BUDGET // total, *KEPT_CELLS))
 
     def describe(index: int) -> Table:
-        return _describe(examples[index], classes, describer, EXPOSURES if index in copied else (), bool(earlier))
+        return _describe(examples[index], classes, describer, index in copied, bool(earlier))
 
     first = order[: max(4, PILOT_WINDOWS // windows)]
     pilots = dict(zip(first, in_parallel(describe, first, silent, ""), strict=True))
     pilot_table = Table.join([*before, *pilots.values()])
     has_cells = bool(pilot_table.features.keys() - set(WINDOW_SOURCES))
-    pilot = fit_views(pilot_table, classes, plan_for(pilot_table, ["ilda"])) if has_cells else None
+    pilot = fit_views(pilot_table, classes, plan_for(pilot_table, "ilda")) if has_cells else None
     del pilot_table
 
     def describe_thinly(index: int) -> Table:
@@ -74,36 +82,72 @@ def _interleaved(examples: Sequence[Example], classes: Classes) -> list[int]:
     return [index for turn in itertools.zip_longest(*queues) for index in turn if index is not None]
 
 
-def _describe(example: Example, classes: Classes, describer: Describer, gains: Sequence[float], taught: bool) -> Table:
+def _describe(example: Example, classes: Classes, describer: Describer, copied: bool, taught: bool) -> Table:
     """The table of one image, with all its cells. A plain classifier needs none, and gets one empty cell a window."""
-    pixels = read_pixels(example.path, describer.frame)
-    copies = (cv2.convertScaleAbs(pixels, alpha=gain).reshape(pixels.shape) for gain in gains)
-    takes = [describer(take) for take in (pixels, *copies)]  # type: ignore[arg-type]
-    sources = [name for name in takes[0].sources if classes.good or name in WINDOW_SOURCES]
-    windows, cells = len(takes[0].origins), max(takes[0].sources[name].shape[1] for name in sources)
-    candidate = np.ones(windows * cells, bool)
-    if cells > 1 and describer.descriptor.cell:
-        candidate = _in_boxes(example, takes[0], describer.descriptor.cell)
+    pixels, cell = read_pixels(example.path, describer.frame), describer.descriptor.cell
     digest = hashlib.blake2b(pixels.data, digest_size=8).hexdigest()
+    rng = np.random.default_rng(int(digest, 16))
+    takes: list[tuple[float, int | None]] = [(1, None)]
+    if copied:
+        gains = itertools.cycle(rng.permutation(EXPOSURES).tolist())
+        takes += zip(gains, [None, *MIRRORS] if classes.good and cell else [None], strict=False)
+    boxed = np.zeros(pixels.shape[:2], bool)
+    for x, y, width, height in example.boxes:
+        boxed[max(0, int(y)) : math.ceil(y + height), max(0, int(x)) : math.ceil(x + width)] = True
+
+    features, candidates = defaultdict(list), []
+    for gain, axis in takes:
+        exposed = pixels if gain == 1 else _relit(pixels, gain, rng)
+        described = describer(_mirrored(exposed, axis, describer.frame.roi))
+        for name, rows in described.sources.items():
+            if classes.good or name in WINDOW_SOURCES:
+                features[name].append(np.concatenate(rows))
+        cells = max(described.sources[name].shape[1] for name in features)
+        inside = np.zeros(len(described.origins) * cells, bool)
+        if example.boxes and cell and cells > 1:
+            inside = _cells_touching(_mirrored(boxed, axis, describer.frame.roi), described, cell)
+        candidates.append(inside if inside.any() else ~inside)
+    windows = len(described.origins)
     return Table(
-        [Image(name=str(example.path), labels=example.labels, group=example.group, digest=digest, taught=taught)],
+        [
+            Image(
+                name=example.name,
+                labels=example.labels,
+                group=example.group,
+                digest=digest,
+                cells=windows * cells,
+                taught=taught,
+            )
+        ],
         take_image=np.zeros(len(takes), np.int64),
+        mirrored=np.array([axis is not None for _, axis in takes]),
         window_take=np.arange(len(takes)).repeat(windows),
         cell_window=np.arange(len(takes) * windows).repeat(cells),
         typical=np.ones(len(takes) * windows * cells, bool),
-        candidate=np.tile(candidate, len(takes)),
-        features={name: np.concatenate([np.concatenate(take.sources[name]) for take in takes]) for name in sources},
+        candidate=np.concatenate(candidates),
+        features={name: np.concatenate(rows) for name, rows in features.items()},
     )
 
 
-def _in_boxes(example: Example, described: Described, cell: int) -> Mask:
-    """The cells that overlap a box; all of them if none does."""
-    offsets = np.mgrid[: described.size[0] : cell, : described.size[1] : cell].reshape(2, -1).T
-    top, left = (described.origins[:, None] + offsets).reshape(-1, 2).T
-    inside = np.zeros(len(top), bool)
-    for x, y, width, height in example.boxes:
-        inside |= (left < x + width) & (left + cell > x) & (top < y + height) & (top + cell > y)
-    return inside if inside.any() else ~inside
+def _relit(pixels: Pixels, gain: float, rng: np.random.Generator) -> Pixels:
+    gains = gain * (1 + rng.uniform(-TINT, TINT, pixels.shape[2]))
+    return cv2.transform(pixels, np.diag(gains)).reshape(pixels.shape)  # type: ignore[return-value]
+
+
+def _mirrored(image: NDArray[Any], axis: int | None, roi: Box | None) -> NDArray[Any]:
+    """With the inspected part mirrored along `axis`."""
+    if axis is None:
+        return image
+    x, y, width, height = roi or (0, 0, image.shape[1], image.shape[0])
+    copy = image.copy()
+    copy[y : y + height, x : x + width] = np.flip(image[y : y + height, x : x + width], axis)
+    return copy
+
+
+def _cells_touching(pixels: Mask, described: Described, cell: int) -> Mask:
+    offsets = cell * np.indices(described.grid).reshape(2, -1).T
+    corners = (described.origins[:, None] + offsets).reshape(-1, 2)
+    return np.array([pixels[y : y + cell, x : x + cell].any() for y, x in corners.tolist()])
 
 
 def _thinned(table: Table, pilot: Views, keep: int) -> Table:

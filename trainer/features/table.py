@@ -1,9 +1,9 @@
 """The features of a training set, as flat arrays.
 
-An image has one or more takes (itself, and copies at other exposures), a take has windows, and a window has cells.
+An image has one or more takes (itself, and altered copies), a take has windows, and a window has cells.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -30,6 +30,7 @@ class Image(BaseModel, frozen=True):
     group: str
     digest: str
     """Of its pixels, so that teaching it again replaces it."""
+    cells: int
     taught: bool = False
 
 
@@ -39,6 +40,8 @@ class Table:
 
     images: list[Image]
     take_image: Indices
+    mirrored: Mask
+    """The takes that are mirror images. Only their cells are learnt from: a whole part in mirror image may be wrong."""
     window_take: Indices
     cell_window: Indices
     typical: Mask
@@ -59,6 +62,7 @@ class Table:
         return cls(
             [image for table in tables for image in table.images],
             renumbered([table.take_image for table in tables]),
+            np.concatenate([table.mirrored for table in tables]),
             renumbered([table.window_take for table in tables]),
             renumbered([table.cell_window for table in tables]),
             np.concatenate([table.typical for table in tables]),
@@ -74,6 +78,7 @@ class Table:
         return Table(
             list(compress(self.images, images)),
             (images.cumsum() - 1)[self.take_image[takes]],
+            self.mirrored[takes],
             (takes.cumsum() - 1)[self.window_take[windows]],
             (windows.cumsum() - 1)[self.cell_window[cells]],
             self.typical[cells],
@@ -98,6 +103,19 @@ class Table:
     def row_image(self, source: str) -> Indices:
         """The image of each row of `features[source]`."""
         return self.take_image[self.row_take(source)]
+
+    def for_cells(self, source: str, judge: Callable[[Features], Features], cells: Indices | None = None) -> Features:
+        """`judge` of a source's rows, as one result for each of `cells`, or for every cell."""
+        chosen = slice(None) if cells is None else cells
+        if source not in WINDOW_SOURCES:
+            return judge(self.features[source][chosen])
+        windows, place = np.unique(self.cell_window[chosen], return_inverse=True)
+        return judge(self.features[source][windows])[place]
+
+    @property
+    def frame_cells(self) -> int:
+        """How many cells a usual image has, kept or not."""
+        return int(np.median([image.cells for image in self.images]))
 
     def carries(self, labels: Sequence[str | None]) -> Mask:
         """(images, labels): which image has which label."""

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edge_runtime.cameras.stored import as_text
 from edge_runtime.errors import BeltsightError
+from edge_runtime.frames.files import as_text
 from edge_runtime.model.metadata import UNKNOWN
 
 GOOD_NAMES = ("good", "ok", "normal")
@@ -23,6 +23,11 @@ class Example:
     labels: tuple[str, ...]
     group: str
     boxes: tuple[LabelBox, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """The path, as text that can be stored and shown."""
+        return as_text(self.path)
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ def own_group(path: Path) -> str:
 
 
 def name_key(name: str) -> str:
-    """What two spellings of one name share. They may differ in case, spaces, invisible marks and the form of accents."""
+    """What two spellings of one name share. They may differ in case, spaces, invisible marks and accents' form."""
     letters = unicodedata.normalize("NFKC", name).casefold()
     return "".join(letter for letter in letters if not letter.isspace() and unicodedata.category(letter) != "Cf")
 

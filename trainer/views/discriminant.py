@@ -17,7 +17,7 @@ ABSENT = -1e6
 
 @dataclass(frozen=True)
 class Sphere:
-    """Standardises rows and gives them length 1, so that how a window differs counts for more than how much."""
+    """Standardises rows and draws long ones in to length 1, so that how a row differs counts for more than how much."""
 
     mean: Features
     scale: Features
@@ -26,6 +26,11 @@ class Sphere:
     def around(cls, rows: Features) -> "Sphere":
         """Centred on `rows`."""
         return cls(rows.mean(axis=0), spread_of(rows))
+
+    def enclosing(self, rows: Features, room: float) -> "Sphere":
+        """Widened, so that only rows `room` times as long as the usual one of `rows` are drawn in much."""
+        length = np.median(np.linalg.norm((rows - self.mean) / self.scale, axis=1))
+        return replace(self, scale=self.scale * max(room * length, 1))
 
     def apply(self, rows: Features) -> Features:
         """(rows, features)."""
@@ -43,7 +48,7 @@ class Discriminant:
 
     source: str
     method: str
-    sphere: Sphere | None
+    sphere: Sphere
     estimator: Estimator
     references: Features
     """(sets, REFERENCES, components)."""
@@ -63,7 +68,7 @@ class Discriminant:
 
     def margins(self, rows: Features) -> Features:
         """(rows, taught classes): the evidence for each."""
-        projected = self.estimator.projection_.apply(self.sphere.apply(rows) if self.sphere else rows)
+        projected = self.estimator.projection_.apply(self.sphere.apply(rows))
         distances = squared_distances(projected, np.concatenate(self.references)).reshape(len(rows), -1, REFERENCES)
         return np.sort(distances, axis=2)[:, :, :NEIGHBOURS].mean(axis=2) @ self.contrast + self.bias
 
@@ -75,9 +80,19 @@ class Discriminant:
         """With `(margins - centre) / spread` as its margins."""
         return replace(self, contrast=self.contrast / spread, bias=(self.bias - centre) / spread)
 
+    def regressed(self, margins: Features, labels: Mask) -> "Discriminant":
+        """For labels that are each decided alone: the least-squares mix of its `margins` that is positive for `labels`.
+
+        As in MIML-kNN, this learns how common each label is, and which go together.
+        """
+        present = self.contrast.any(axis=0)
+        design = np.column_stack([margins * present, np.ones(len(margins))])
+        mix = np.linalg.lstsq(design, labels - 0.5, rcond=1e-6)[0]
+        return replace(self, contrast=self.contrast @ mix[:-1], bias=self.bias * present @ mix[:-1] + mix[-1])
+
 
 def add_references(
-    source: str, method: str, sphere: Sphere | None, estimator: Estimator, rows: Features, sides: Mask
+    source: str, method: str, sphere: Sphere, estimator: Estimator, rows: Features, sides: Mask
 ) -> Discriminant:
     """The view of a fitted estimator. `sides` (rows, classes, 2) marks the rows against and for each class."""
     projected = estimator.projection_.apply(rows)

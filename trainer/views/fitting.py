@@ -10,7 +10,8 @@ from trainer.features.table import WINDOW_SOURCES, Features, Indices, Mask, Tabl
 from trainer.labels.example import Classes
 from trainer.methods import ILDA
 from trainer.views.discriminant import Discriminant, Sphere, add_references
-from trainer.views.methods import fit_method
+from trainer.views.exemplars import find_exemplars
+from trainer.views.methods import fit_method, methods_for
 from trainer.views.novelty import Novelty, fit_novelty
 
 View = Novelty | Discriminant
@@ -18,12 +19,10 @@ Views = list[View]
 Plan = Sequence[tuple[str, str]]
 """The discriminants to fit, as (source, method)."""
 
-DEFECT_CELLS = 3
-"""The most novel cells of a defective take stand for its defect."""
-SUSPECT_CELLS = 24
-"""A take with several labels shares this many out between them."""
 HARD_CELLS = 6
 """The most novel cells of a good take show what is unusual, yet no defect."""
+GROSS = 1.5
+"""Cells this many times farther out than those are toned down, or a fit would spend itself on the gross defects."""
 MAX_TYPICAL = 6000
 MAX_ROWS = 1200
 """Of each kind of row that a method is given."""
@@ -34,12 +33,12 @@ class Resumption:
     """ILDA views by source, which have learnt from the first `images` of the table and need only the rest."""
 
     images: int = 0
-    learnt: Mapping[str, tuple[Sphere | None, ILDA]] = field(default_factory=dict)
+    learnt: Mapping[str, tuple[Sphere, ILDA]] = field(default_factory=dict)
 
 
-def plan_for(table: Table, methods: Sequence[str]) -> Plan:
-    """Each of `methods` on each source that a discriminant looks at."""
-    return [(source, method) for source in table.features if source != LEVEL for method in methods]
+def plan_for(table: Table, method: str) -> Plan:
+    """The candidates under `--method` for each source that a discriminant looks at."""
+    return [(source, name) for source in table.features if source != LEVEL for name in methods_for(source, method)]
 
 
 def fit_views(
@@ -82,8 +81,13 @@ class _Fitter:
         self._novelty[source] = novelty.evidence(rows)
         return novelty.covering(rows[self._hard_rows(source)])
 
+    def _row_labels(self, source: str) -> Mask:
+        """(rows, classes); all False for a row that is not to be learnt from."""
+        labels = self._labels[self._table.row_image(source)]
+        return labels & ~self._table.mirrored[self._table.window_take, None] if source in WINDOW_SOURCES else labels
+
     def _good_rows(self, source: str, typical: bool) -> Indices:
-        good = self._labels[self._table.row_image(source), 0]
+        good = self._row_labels(source)[:, 0]
         return np.flatnonzero(good & self._table.typical if typical and source not in WINDOW_SOURCES else good)
 
     def _hard_rows(self, source: str) -> Indices:
@@ -93,24 +97,15 @@ class _Fitter:
 
     def _cell_view(self, source: str, method: str) -> Discriminant:
         table, features = self._table, self._table.features[source]
-        labels = self._labels[table.row_image(source)]
         typical = at_most(self._good_rows(source, typical=True), MAX_ROWS)
-        negatives = np.concatenate([typical, self._hard_rows(source)])
-        candidates = np.flatnonzero(labels[:, 1:].any(axis=1) & table.candidate)
-        positives = strongest(candidates, table.cell_take, self._novelty[source], DEFECT_CELLS)
-        rows = np.concatenate([negatives, self._balanced(source, positives)])
-        row_labels, mixed = labels[rows], labels.sum(axis=1) > 1
-        if mixed[rows].any():
-            # Which cell shows which of an image's labels is for a first fit to say.
-            first = self._learn(source, method, rows, row_labels, first=True)
-            suspects = strongest(candidates[mixed[candidates]], table.cell_take, self._novelty[source], SUSPECT_CELLS)
-            margins = first.margins(features[suspects])
-            rows, row_labels = rows[~mixed[rows]], row_labels[~mixed[rows]]
-            for label, own in enumerate(np.eye(labels.shape[1], dtype=bool)[1:]):
-                among = np.flatnonzero(labels[suspects, label + 1])
-                best = suspects[strongest(among, table.cell_take[suspects], margins[:, label], DEFECT_CELLS)]
-                rows, row_labels = np.concatenate([rows, best]), np.vstack([row_labels, np.tile(own, (len(best), 1))])
-        view = self._learn(source, method, rows, row_labels)
+        whiten = next(view.whiten for view in self.novelties if view.source == source)
+        defects = find_exemplars(
+            table, self._row_labels(source)[:, 1:], self._novelty[source], lambda cells: whiten(features[cells])
+        )
+        by_class = [np.concatenate([typical, self._hard_rows(source)]), *defects]
+        labels = np.eye(len(by_class), dtype=bool).repeat([len(rows) for rows in by_class], axis=0)
+        sphere = Sphere.around(features[typical]).enclosing(features[by_class[0][len(typical) :]], GROSS)
+        view = self._learn(source, method, np.concatenate(by_class), labels, sphere)
         # Good cells give a yardstick that stays the same from fold to fold, whatever defects a fold has.
         margins = view.margins(features[typical])
         present = view.contrast.any(axis=0)
@@ -118,16 +113,19 @@ class _Fitter:
 
     def _pooled_view(self, method: str) -> Discriminant:
         table = self._table
-        labels = self._labels[table.row_image(POOLED)]
+        labels = self._row_labels(POOLED)
         rows = np.flatnonzero(labels[:, 1:].any(axis=1))
         if self._has_good:
             rows = strongest(rows, table.window_take, self._window_suspicion(), 1)
-        rows = np.concatenate(
-            [at_most(self._good_rows(POOLED, typical=False), MAX_ROWS // 2), self._balanced(POOLED, rows)]
-        )
-        view = self._learn(POOLED, method, rows, labels[rows])
+        if len(rows) > MAX_ROWS:
+            share = MAX_ROWS // labels[rows].any(axis=0).sum()
+            rows = np.unique(np.concatenate([at_most(rows[own], share) for own in labels[rows].T]))
+        rows = np.concatenate([at_most(self._good_rows(POOLED, typical=False), MAX_ROWS // 2), rows])
+        view = self._learn(POOLED, method, rows, labels[rows], Sphere.around(table.features[POOLED][rows]))
         # With more features than rows each class shrinks to a point, so the yardstick is the distance between them.
         margins, own = view.margins(table.features[POOLED][rows]), labels[rows, 1:]
+        if not self._has_good and (own.sum(axis=1) > 1).any():
+            return view.regressed(margins, own)
         against = labels[rows, :1] if self._has_good else ~own
         low, high = ((margins * side).sum(axis=0) / np.maximum(side.sum(axis=0), 1) for side in (against, own))
         present = view.contrast.any(axis=0)
@@ -144,19 +142,10 @@ class _Fitter:
             suspicion += self._novelty[source] / (usual.std() + 1e-12)
         return np.maximum.reduceat(np.where(table.candidate, suspicion, -np.inf), starts_of(table.cell_window))
 
-    def _balanced(self, source: str, rows: Indices) -> Indices:
-        """At most MAX_ROWS of `rows`, cut from the large classes."""
-        labels = self._labels[self._table.row_image(source)[rows]]
-        if len(rows) <= MAX_ROWS:
-            return rows
-        share = MAX_ROWS // labels.any(axis=0).sum()
-        return np.unique(np.concatenate([at_most(rows[own], share) for own in labels.T]))
-
-    def _learn(self, source: str, method: str, rows: Indices, labels: Mask, first: bool = False) -> Discriminant:
-        features = self._table.features[source][rows]
-        resumed = method == "ilda" and not first and self._resumption.learnt.get(source)
-        sphere = resumed[0] if resumed else Sphere.around(features) if source == POOLED else None
-        features = sphere.apply(features) if sphere else features
+    def _learn(self, source: str, method: str, rows: Indices, labels: Mask, sphere: Sphere) -> Discriminant:
+        resumed = method == "ilda" and self._resumption.learnt.get(source)
+        sphere = resumed[0] if resumed else sphere
+        features = sphere.apply(self._table.features[source][rows])
         if resumed:
             new = self._table.row_image(source)[rows] >= self._resumption.images
             estimator = resumed[1].partial_fit(features[new], labels[new].astype(np.int64)) if new.any() else resumed[1]

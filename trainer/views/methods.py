@@ -2,19 +2,25 @@
 
 import numpy as np
 
+from trainer.descriptors.descriptor import FILTERS, POOLED
 from trainer.features.table import Features, Mask
 from trainer.methods import I3ELDA, ILDA, KCCA
 from trainer.methods.backend import to_device
 
 METHODS = ("ilda", "i3e-lda", "kcca")
-"""In the order in which `auto` prefers them: the quickest to fit, to teach and to run comes first."""
+PREFERRED = {FILTERS: "kcca", POOLED: "i3e-lda"}
+"""What `auto` takes unless another method is clearly better. A spot may be bright or dark, which takes a kernel.
+On a network's many features a linear method does as well, and ILDA is the quickest to fit and to teach."""
 
 Estimator = I3ELDA | ILDA | KCCA
 
-CELL_SHRINKAGE = 0.5
+CELL_SHRINKAGE = 0.05
 """The ridge on cells, as a share of one feature's scatter. Thousands of rows come from only a few images."""
 POOLED_RIDGE = 1.0
 CELL_LANDMARKS = 96
+
+
+KERNEL_RIDGE = 0.3
 POOLED_LANDMARKS = 256
 
 
@@ -24,19 +30,19 @@ def fit_method(method: str, rows: Features, classes: Mask, pooled: bool, device:
     estimator: Estimator
     if method == "ilda":
         ridge = POOLED_RIDGE if pooled else CELL_SHRINKAGE * len(rows) / rows.shape[1]
-        estimator = ILDA(ridge=ridge, standardize=not pooled)
+        estimator = ILDA(ridge=ridge, standardize=False)
     elif method == "kcca" and pooled:
-        estimator = KCCA("rbf", gamma=0.25, ridge=POOLED_RIDGE, n_landmarks=POOLED_LANDMARKS, standardize=False)
+        estimator = KCCA("rbf", gamma=0.5, ridge=KERNEL_RIDGE, n_landmarks=POOLED_LANDMARKS, standardize=False)
     elif method == "kcca":
-        # Polynomial, because a gross defect lies far from every landmark, where an RBF kernel falls silent.
-        estimator = KCCA("poly", ridge=1.0, n_landmarks=CELL_LANDMARKS)
+        # Polynomial, so that its evidence keeps rising far from the landmarks, where an RBF kernel falls silent.
+        estimator = KCCA("poly", ridge=KERNEL_RIDGE, n_landmarks=CELL_LANDMARKS, standardize=False)
     else:
-        estimator = I3ELDA(n_neighbors=0, standardize=not pooled)
+        estimator = I3ELDA(alpha=0.8 if pooled else 0.2, n_neighbors=0, standardize=False)
         copies, targets = classes.nonzero()  # it takes one label a sample
         rows = rows[copies]
     return estimator.fit(to_device(rows, device), targets)
 
 
-def methods_named(name: str) -> tuple[str, ...]:
-    """The candidates for a `--method`."""
-    return METHODS if name == "auto" else (name,)
+def methods_for(source: str, method: str) -> list[str]:
+    """The candidates for a source under `--method`, the preferred one first."""
+    return sorted(METHODS, key=lambda name: name != PREFERRED.get(source, "ilda")) if method == "auto" else [method]

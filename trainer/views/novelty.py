@@ -10,7 +10,7 @@ from trainer.views.condensing import condense, farthest, squared_distances
 
 NOVELTY = "novelty"
 SHRINKAGE = 0.3
-PROTOTYPES = 32
+PROTOTYPES = 48
 RARE_PROTOTYPES = 16
 """Of the good rows that the others cover worst: a seam or a printed mark that belongs to the product."""
 
@@ -34,14 +34,17 @@ class Novelty:
         """What tells it from the model's other views."""
         return self.source, NOVELTY
 
+    def whiten(self, rows: Features) -> Features:
+        """In the precision of `rows`."""
+        return (rows - self.mean) @ self.whitening
+
     def evidence(self, rows: Features) -> Features:
-        """(rows,), in the precision of `rows`."""
-        white = (rows - self.mean.astype(rows.dtype)) @ self.whitening.astype(rows.dtype)
-        return np.sqrt(squared_distances(white, self.prototypes.astype(rows.dtype)).min(axis=1).clip(0))
+        """(rows,)."""
+        return np.sqrt(squared_distances(self.whiten(rows), self.prototypes.astype(rows.dtype)).min(axis=1).clip(0))
 
     def covering(self, unusual: Features) -> "Novelty":
         """With further prototypes for the `unusual` good rows that lie farthest out."""
-        rare = farthest((unusual - self.mean) @ self.whitening, self.prototypes, RARE_PROTOTYPES)
+        rare = farthest(self.whiten(unusual), self.prototypes, RARE_PROTOTYPES)
         return replace(self, prototypes=np.concatenate([self.prototypes, rare]))
 
 

@@ -1,0 +1,160 @@
+"""Accuracy on a folder of cases, from exported files through the runtime.
+
+    python -m tests.benchmarks.accuracy CASES [--peers peers.json] [--split development] VARIANT...
+
+A variant is a descriptor, followed by any of +boxes, +good-only, +leave-one-type-out, or a method such as +kcca.
+"""
+
+import argparse
+import csv
+import json
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edge_runtime.frames.decode import read_image
+from edge_runtime.parallel import ordered_map
+from tests.benchmarks.case_folder import find_cases
+from tests.benchmarks.tables import print_table
+from trainer.outcome import Outcome, figures_of
+from trainer.training import Settings, train
+from trainer.views.methods import METHODS
+
+FALSE_ALARM_RATE = 0.05
+EXPOSURES = (0.85, 1.15)
+
+
+def trained(case, images, variant):
+    descriptor, *flags = variant.split("+")
+    method = next((flag for flag in flags if flag in METHODS), "auto")
+    with tempfile.TemporaryDirectory() as scratch:
+        with (table := Path(scratch, "draw.csv")).open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file)
+            writer.writerow(["image", "labels", "group", "boxes"])
+            for image in images:
+                row = case.rows[image]
+                writer.writerow([case.folder / image, row["labels"], row["group"], row["boxes"] * ("boxes" in flags)])
+        settings = Settings(method, descriptor, no_good_class=not case.has_good, false_alarm_rate=FALSE_ALARM_RATE)
+        return train(table, Path(scratch, "model.onnx"), settings).inspector
+
+
+def inspect_all(inspector, case, images, gain=1):
+    def inspect(image):
+        return inspector.inspect(cv2.convertScaleAbs(read_image(case.folder / image), alpha=gain))
+
+    return dict(zip(images, ordered_map(inspect, images), strict=True))
+
+
+def overlap(first, second):
+    return all(first[i] < second[i] + second[i + 2] and second[i] < first[i] + first[i + 2] for i in (0, 1))
+
+
+def measure_draw(case, draw, images, variant, thorough):
+    """Yields (figure's name, value), several times for a figure that is a share of images."""
+    draw = [image for image in draw if case.is_good(image) or "+good-only" not in variant]
+    inspector = trained(case, draw, variant)
+    found = inspect_all(inspector, case, images)
+    outcomes = [Outcome(image=i, labels=case.labels(i), found=found[i].labels, score=found[i].score) for i in images]
+    figures = figures_of(outcomes, "good" if case.has_good else None)
+    yield "figure", figures.auroc or figures.balanced_accuracy or 1 - figures.hamming_loss
+    if not case.has_good or not thorough:
+        return
+    taught = {label for image in draw for label in case.labels(image)}
+    for image, inspection in found.items():
+        alarm = inspection.verdict == "defect"
+        yield "False alarms" if case.is_good(image) else "Recall", alarm
+        if not taught & set(case.labels(image)):
+            yield "Recall of untaught types", alarm
+        if alarm and case.boxes(image):
+            yield "Best region on the defect", any(overlap(inspection.regions[0].box, b) for b in case.boxes(image))
+    for gain in EXPOSURES:
+        for inspection in inspect_all(inspector, case, list(filter(case.is_good, images)), gain).values():
+            yield f"False alarms at {gain:.0%} exposure", inspection.verdict == "defect"
+
+
+def measure_untaught(case, draw, images, variant):
+    """Each defect type in turn is left out of training."""
+    for kind in sorted({label for image in draw for label in case.labels(image)} - {"good"}):
+        inspector = trained(case, [image for image in draw if kind not in case.labels(image)], variant)
+        for image, inspection in inspect_all(inspector, case, images).items():
+            alarm, labels = inspection.verdict == "defect", case.labels(image)
+            group = (
+                "good" if case.is_good(image) else "taught" if set(labels) & set(inspector.info.labels) else "left out"
+            )
+            yield f"Alarms on {group}", alarm
+            if alarm and group != "good":
+                yield f"Of those on {group}, called unknown", inspection.labels[0] == "unknown"
+
+
+def measure(case, variant, split, thorough):
+    """Each figure's mean over the draws."""
+    values = defaultdict(list)
+    for draw in case.draws:
+        images = case.test if split == "test" else case.development(draw)
+        if "+leave-one-type-out" in variant:
+            pairs = measure_untaught(case, draw, images, variant)
+        else:
+            pairs = measure_draw(case, draw, images, variant, thorough)
+        for name, value in pairs:
+            values[name].append(value)
+    return {name: float(np.mean(each)) for name, each in values.items()}
+
+
+def applies(case, variant):
+    if "+leave-one-type-out" in variant:
+        return case.has_good and len({case.labels(image) for image in case.draws[0]}) > 2
+    return case.has_good or not ("+boxes" in variant or "+good-only" in variant)
+
+
+def accuracy_row(name, figures, cases, best):
+    """The means and the error ratio are over the cases that the row has."""
+    ratio = best and np.mean([1 - v for v in figures.values()]) / np.mean([1 - best[case] for case in figures])
+    cells = [f"{figures[case.name]:.3f}" if case.name in figures else "" for case in cases]
+    return [name, *cells, f"{np.mean(list(figures.values())):.3f}", f"{ratio:.2f}" if best else ""]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", type=Path)
+    parser.add_argument("variants", nargs="*", default=["balanced"])
+    parser.add_argument("--peers", type=Path, help="The output of tests.benchmarks.peers, for the test split.")
+    parser.add_argument("--split", choices=["test", "development"], default="test")
+    arguments = parser.parse_intermixed_args()
+    cases, rows = find_cases(arguments.cases), []
+    peers = json.loads(arguments.peers.read_text()) if arguments.peers else {}
+    best = {case: max(figures.values()) for case, figures in peers.items()}
+    for peer in dict.fromkeys(name for figures in peers.values() for name in figures):
+        figures = {case.name: peers[case.name][peer] for case in cases if peer in peers[case.name]}
+        rows.append(accuracy_row(peer, figures, cases, best))
+    if peers:
+        rows.append(accuracy_row("Best peer", {case.name: best[case.name] for case in cases}, cases, best))
+
+    for variant in arguments.variants:
+        thorough = variant in ("balanced", "accurate")
+        results = {c.name: measure(c, variant, arguments.split, thorough) for c in cases if applies(c, variant)}
+        if figures := {name: result.pop("figure") for name, result in results.items() if "figure" in result}:
+            rows.append(accuracy_row(f"`{variant}`", figures, cases, best))
+        if details := {name: result for name, result in results.items() if result}:
+            titles = sorted({title for result in details.values() for title in result})
+            shares = {title: [result.get(title) for result in details.values()] for title in titles}
+            print_table(
+                [f"`{variant}`, asked for {FALSE_ALARM_RATE:.0%}", *details, "Mean"],
+                [
+                    [
+                        title,
+                        *(
+                            "" if v is None else f"{v:.1%}"
+                            for v in [*each, np.mean([v for v in each if v is not None])]
+                        ),
+                    ]
+                    for title, each in shares.items()
+                ],
+            )
+    print_table(["Model", *(case.name for case in cases), "Mean", "Error ratio"], rows)
+
+
+if __name__ == "__main__":
+    main()

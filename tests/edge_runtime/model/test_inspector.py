@@ -1,0 +1,75 @@
+import numpy as np
+import onnx
+import pytest
+
+from edge_runtime import Inspector
+from edge_runtime.errors import FrameError, ModelError
+from edge_runtime.model.metadata import INFO_KEY, VERSION_KEY
+from edge_runtime.model.regions import MAX_REGIONS, DefectMap
+from tests.support.spot_model import spot_frame, spot_model
+
+
+def with_metadata(changes):
+    model = onnx.load_from_string(spot_model())
+    entries = {entry.key: entry.value for entry in model.metadata_props} | changes
+    onnx.helper.set_model_props(model, {key: value for key, value in entries.items() if value})
+    return model.SerializeToString()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is not an ONNX file"),
+        (spot_model()[:200], "is not an ONNX file"),
+        (with_metadata({VERSION_KEY: None}), "not a Beltsight model.*beltsight train"),
+        (with_metadata({VERSION_KEY: "2"}), "has model format 2.*Upgrade"),
+        (with_metadata({INFO_KEY: "{}"}), "metadata is damaged"),
+    ],
+    ids=["empty", "cut", "foreign", "newer", "damaged"],
+)
+def test_a_file_that_is_not_our_model_is_named(tmp_path, content, message):
+    (tmp_path / "m.onnx").write_bytes(content)
+    with pytest.raises(ModelError, match=rf"m\.onnx: .*{message}"):
+        Inspector(tmp_path / "m.onnx")
+
+
+def test_a_failed_imread_gets_no_verdict():
+    with pytest.raises(FrameError, match="read successfully"):
+        Inspector(spot_model()).inspect(None)
+
+
+def test_threads_do_not_change_the_result():
+    assert Inspector(spot_model(), threads=2).inspect(spot_frame((20, 20))).regions[0].box == (16, 16, 16, 16)
+
+
+def regions_of(scores, labels=None):
+    origins = np.array([[0, 128 * window] for window in range(len(scores))])
+    labels = np.zeros(scores.shape, int) if labels is None else labels
+    return DefectMap(scores, labels, origins, np.array([16, 16])).regions(
+        3, -2, ["a", "b"], (0, 0, 128 * len(scores) - 5, 128)
+    )
+
+
+def test_a_defect_across_two_windows_is_one_region():
+    scores = np.zeros((2, 8, 8), "f")
+    scores[0, 2, 7], scores[1, 3, 0] = 10, 9
+    assert [(region.box, region.score) for region in regions_of(scores)] == [((112, 32, 32, 32), 10)]
+
+
+def test_a_weak_defect_beside_a_strong_one_keeps_its_region_and_label():
+    scores, labels = np.zeros((1, 8, 8), "f"), np.zeros((1, 8, 8), int)
+    scores[0, 0:3, 0:3], scores[0, 1, 1], scores[0, 6, 7], labels[0, 6, 7] = 8, 100, 8, 1
+    assert [(r.box, r.label) for r in regions_of(scores, labels)] == [((16, 16, 16, 16), "a"), ((112, 96, 11, 16), "b")]
+
+
+def test_a_lifted_window_still_points_at_its_peak():
+    scores = np.full((1, 8, 8), 20, "f")
+    assert regions_of(scores)[0].box == (0, 0, 123, 128)
+    scores[0, 4, 4] = 50
+    assert [region.box for region in regions_of(scores)] == [(64, 64, 16, 16)]
+
+
+def test_only_the_strongest_regions_are_given():
+    scores = np.zeros((10, 8, 8), "f")
+    scores[:, ::2, ::2] = 100 + np.arange(160).reshape(10, 4, 4)
+    assert [region.score for region in regions_of(scores)] == list(range(259, 259 - MAX_REGIONS, -1))

@@ -1,0 +1,25 @@
+import re
+import shutil
+
+from tests.support.cloth import beltsight
+from trainer.demo.cloth import save_cloth_photos
+
+
+def test_the_page_is_self_contained_and_shows_each_mistake(cloth_model, tmp_path):
+    photos = save_cloth_photos(tmp_path / "photos", {"good": 6, "hole": 3}, seed=5000)
+    (photos / "<script>").mkdir()
+    shutil.move(photos / "good" / "05000.png", photos / "<script>")
+    shutil.move(photos / "hole" / "05006.png", photos / "good")
+    beltsight("evaluate", cloth_model, photos, "--report", tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert re.findall(r"<h2>(.*?)</h2>", page) == [
+        "Scores",
+        "Projection",
+        "Confusion matrix",
+        "Missed defects: 1",
+        "False alarms: 1",
+    ]
+    assert page.count("<circle") == 9
+    assert [source[:15] for source in re.findall(r'(?:src|href)="(.*?)"', page)] == ["data:image/jpeg"] * 4
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page

@@ -1,0 +1,66 @@
+"""Putting the report together. Its pictures and projection come from the exported file, as the line runs it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+import numpy as np
+
+from edge_runtime.atomic import write_atomically
+from edge_runtime.model.inspector import Inspector
+from trainer.export.parity import even_sample
+from trainer.features.survey import read_pixels
+from trainer.labels.example import Example
+from trainer.outcome import Outcome
+from trainer.progress import in_parallel, silent
+from trainer.report import charts
+from trainer.report.heat_map import pictures
+
+MAX_PICTURES = 12
+"""Of each kind of mistake, the worst."""
+
+
+def write_report(
+    path: Path,
+    title: str,
+    inspector: Inspector,
+    examples: Sequence[Example],
+    outcomes: Sequence[Outcome],
+    lines: Sequence[tuple[str, str]],
+    notes: Sequence[str] = (),
+) -> None:
+    """A page on the `outcomes` of `examples`, which opens with the facts in `lines` and the `notes`."""
+    info, good = inspector.info, inspector.info.good_class
+    paths = {example.name: example.path for example in examples}
+
+    def shown(outcome: Outcome) -> tuple[Outcome, list[str]]:
+        pixels = read_pixels(paths[outcome.image], info.frame)
+        return outcome, pictures(pixels, inspector.explain(pixels)[1], info.threshold)
+
+    def projected(outcome: Outcome) -> np.ndarray:
+        return inspector.project(read_pixels(paths[outcome.image], info.frame))
+
+    wrong = sorted((outcome for outcome in outcomes if not outcome.is_right(good)), key=lambda outcome: -outcome.score)
+    mistakes = {"Wrongly named": wrong}
+    if good:
+        mistakes = {
+            "Missed defects": [outcome for outcome in reversed(wrong) if not outcome.found],
+            "False alarms": [outcome for outcome in wrong if outcome.found],
+        }
+    sample = even_sample(sorted(outcomes, key=lambda outcome: outcome.labels), info)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    page = templates.get_template("page.html").render(
+        title=title,
+        lines=lines,
+        notes=notes,
+        threshold=info.threshold,
+        histogram=charts.histogram(outcomes, good, info.threshold),
+        confusion=charts.confusion(outcomes, good),
+        scatter=inspector.projects and charts.scatter(sample, np.array(in_parallel(projected, sample, silent, ""))),
+        mistakes={
+            kind: (len(each), in_parallel(shown, each[:MAX_PICTURES], silent, "")) for kind, each in mistakes.items()
+        },
+    )
+    write_atomically(path, page.encode(errors="backslashreplace"))
