@@ -53,7 +53,9 @@ def train(data: Path, output: Path, settings: Settings | None = None, progress: 
     _check_enough(examples, classes, data)
 
     scale = settings.scale or (2 if max(settings.roi[2:] if settings.roi else looked.size) < SMALL_IMAGE else 1)
-    descriptor = build_descriptor(settings.descriptor, looked.frame.channels, scale, settings.weights)
+    descriptor = build_descriptor(
+        settings.descriptor, looked.frame.channels, scale, settings.weights, settings.no_good_class
+    )
     min_side = MIN_CELLS * descriptor.cell if descriptor.cell else 1
     if settings.roi and min(settings.roi[2:]) < min_side:
         raise BeltsightError(f"The region of interest {list(settings.roi)} must be at least {min_side} pixels a side.")

@@ -13,14 +13,16 @@ from scipy.special import ndtri
 
 from trainer.calibration.folds import Key
 from trainer.calibration.rates import auroc
-from trainer.descriptors.descriptor import LEVEL
+from trainer.descriptors.descriptor import FILTERS, LEVEL, POOLED
 from trainer.features.table import Features, Mask, Table
 from trainer.views.novelty import NOVELTY
 
-ALARM, ALARM_OFFSET = 0.5, 2.0
+ALARM, ALARM_OFFSET = 0.5, 2.5
 """A view's own alarm is `ALARM * z - ALARM_OFFSET`. It stays out of the range in which good frames differ."""
 PRIOR_AUROC = 0.75
 PRIOR_IMAGES = 4
+"""A view's AUROC is drawn towards PRIOR_AUROC, as if so many more defects had shown it."""
+NOVELTY_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Fusion:
 def fit_fusion(table: Table, evidence: Mapping[Key, Features], keys: Sequence[Key], good: Mask, bad: Mask) -> Fusion:
     """Weigh the views `keys` by how well their held-out `evidence` tells the `good` takes from the `bad`."""
     voices, defects = {}, len(set(table.take_image[bad].tolist()))
+    networks = {source for source, _ in keys} - {FILTERS, LEVEL, POOLED}
     for key in keys:
         peaks = table.per_take(evidence[key])
         usual = peaks[good & ~np.isnan(peaks)]
@@ -70,9 +73,17 @@ def fit_fusion(table: Table, evidence: Mapping[Key, Features], keys: Sequence[Ke
         voices[key] = Voice(
             centre=float(usual.mean()),
             spread=float(max(usual.std(), floor, 1e-3)),
-            weight=float(ndtri(max(skill, 0.501))),
+            weight=float(ndtri(max(skill, 0.501))) * _share(key, networks),
         )
     rough = Fusion(voices)
     totals = table.per_take(rough.total(rough.standardised(evidence)))[good]
     spread = max(totals.std(), 0.3 * sum(voice.weight for voice in voices.values()))
     return Fusion({key: replace(v, weight=v.weight / spread) for key, v in voices.items()}, -totals.mean() / spread)
+
+
+def _share(key: Key, networks: set[str]) -> float:
+    """Views that mostly repeat each other count for less: a source's novelty, and the layers of the networks."""
+    source, kind = key
+    return (NOVELTY_SHARE if kind == NOVELTY and source != LEVEL else 1) / (
+        len(networks) if source in networks else 1
+    ) ** 0.5

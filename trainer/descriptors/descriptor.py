@@ -22,7 +22,8 @@ LEVEL = "level"
 POOLED = "pooled"
 """The source with one row a window: each feature's mean, deviation, maximum and minimum."""
 FILTERS = "filters"
-DINOV2_BLOCKS = (5, 8)
+DINOV2_BLOCKS, DINOV2_CLASSIFIER_BLOCKS = (5, 8), (5, 8, 12)
+"""The last blocks say what a picture is of, and not where it is flawed. Only a plain classifier pays for them."""
 PIXELS_SHAPE = (24, 25)
 
 
@@ -44,8 +45,13 @@ class Descriptor:
         return dict(zip((output.name for output in own.output), graph.inline(own, window), strict=True))
 
 
-def build_descriptor(name: str, channels: int, scale: float = 1, weight_files: Sequence[Path] = ()) -> Descriptor:
-    """One of NAMES, or the path of a backbone, for frames of 1 or 3 `channels` enlarged by `scale`."""
+def build_descriptor(
+    name: str, channels: int, scale: float = 1, weight_files: Sequence[Path] = (), plain: bool = False
+) -> Descriptor:
+    """One of NAMES, or the path of a backbone, for frames of 1 or 3 `channels` enlarged by `scale`.
+
+    `plain` says that it is for a plain classifier.
+    """
     graph = Graph()
     if channels == 1:
         image = graph.cast(graph.op("Squeeze", graph.op("Unsqueeze", "window", [0, 1]), [4]), "f")
@@ -57,7 +63,7 @@ def build_descriptor(name: str, channels: int, scale: float = 1, weight_files: S
     else:
         if scale > 1:
             image = graph.op("Resize", image, "", [1.0, 1.0, scale, scale], mode="linear")
-        grids = _add_grids(graph, average(graph, image, round(1 / scale)), name, channels, weight_files)
+        grids = _add_grids(graph, average(graph, image, round(1 / scale)), name, channels, weight_files, plain)
         sources = _add_sources(graph, grids)
     content = graph.to_model(
         {"window": (np.uint8, ["height", "width", channels])}, dict.fromkeys(sources, ("f", [None, None]))
@@ -65,7 +71,9 @@ def build_descriptor(name: str, channels: int, scale: float = 1, weight_files: S
     return Descriptor(Path(name).name, None if name == "pixels" else round(CELL / scale), content)
 
 
-def _add_grids(graph: Graph, image: str, name: str, channels: int, weight_files: Sequence[Path]) -> dict[str, str]:
+def _add_grids(
+    graph: Graph, image: str, name: str, channels: int, weight_files: Sequence[Path], plain: bool
+) -> dict[str, str]:
     """Each cell source as (1, features, rows, columns); under POOLED, features that only the window sources get."""
     if name not in NAMES:
         if not name.lower().endswith(".onnx"):
@@ -77,8 +85,9 @@ def _add_grids(graph: Graph, image: str, name: str, channels: int, weight_files:
     elif name != "texture":
         grids |= _add_mobilenet(graph, image, channels, weights.MOBILENET.load(weight_files))
     if name == "accurate":
-        outputs = DinoV2(graph, weights.DINOV2_SMALL.load(weight_files)).block_outputs(image, channels, DINOV2_BLOCKS)
-        grids |= {f"dinov2_{block}": grid for block, grid in zip(DINOV2_BLOCKS, outputs, strict=True)}
+        blocks = DINOV2_CLASSIFIER_BLOCKS if plain else DINOV2_BLOCKS
+        outputs = DinoV2(graph, weights.DINOV2_SMALL.load(weight_files)).block_outputs(image, channels, blocks)
+        grids |= {f"dinov2_{block}": grid for block, grid in zip(blocks, outputs, strict=True)}
     return grids
 
 
@@ -93,13 +102,8 @@ def _add_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weig
 
 def _add_halved_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weights) -> dict[str, str]:
     """The filter bank sees the fine detail, so the network can work on the halved image at a quarter of the cost."""
-    stages = MobileNet(graph, learnt, STAGES[:4]).stage_outputs(average(graph, image, 2), channels)
-    _, (second, _), (third, _), (fourth, _) = stages
-    sizes = graph.op("Concat", graph.op("Shape", fourth, end=2), graph.op("Shape", third, start=2), axis=0)
-    doubled = graph.op(
-        "Resize", fourth, "", "", sizes, coordinate_transformation_mode="asymmetric", nearest_mode="floor"
-    )
-    return {"mobilenet": graph.op("Concat", average(graph, second, 2), third, doubled, axis=1)}
+    _, *stages = MobileNet(graph, learnt, STAGES[:3]).stage_outputs(average(graph, image, 2), channels)
+    return {"mobilenet": graph.op("Concat", *(average(graph, x, CELL // 2 // stride) for x, stride in stages), axis=1)}
 
 
 def _add_sources(graph: Graph, grids: dict[str, str]) -> list[str]:

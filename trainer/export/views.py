@@ -7,7 +7,7 @@ import numpy as np
 from trainer.export.projection import add_projection
 from trainer.features.table import Features
 from trainer.graph import Graph
-from trainer.views.discriminant import NEIGHBOURS, REFERENCES, Discriminant
+from trainer.views.discriminant import Discriminant
 from trainer.views.novelty import Novelty
 
 
@@ -37,10 +37,13 @@ def add_discriminant(graph: Graph, x: str, view: Discriminant) -> tuple[str, str
     x = graph.op("Div", x, graph.op("Sqrt", graph.op("Add", graph.op("ReduceSumSquare", x, [1]), 1.0)))
     projected = add_projection(graph, x, view.estimator.projection_, view.name)
     closeness = _add_closeness(graph, projected, np.concatenate(view.references), f"{view.name}.references")
-    nearest, _ = graph.ops("TopK", 2, graph.op("Reshape", closeness, [-1, REFERENCES]), [NEIGHBOURS], sorted=0)
+    closeness, k = graph.op("Reshape", closeness, [-1, *view.references.shape[:2]]), view.neighbours
+    if k == 1:
+        nearest = graph.op("ReduceMax", closeness, [2], keepdims=0)
+    else:
+        nearest = graph.op("Flatten", graph.ops("TopK", 2, closeness, [k], sorted=0)[0])
     # Each margin is a difference of two distances, so the row's own squared length cancels and is never computed.
-    nearest = graph.op("Reshape", nearest, [-1, len(view.references) * NEIGHBOURS])
-    return graph.op("Gemm", nearest, -view.contrast.repeat(NEIGHBOURS, axis=0) / NEIGHBOURS, view.bias), projected
+    return graph.op("Gemm", nearest, -view.contrast.repeat(k, axis=0) / k, view.bias), projected
 
 
 def _add_closeness(graph: Graph, x: str, references: Features, name: str) -> str:

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from trainer.descriptors.descriptor import POOLED
 from trainer.features.table import Features, Mask
 from trainer.views.condensing import condense, squared_distances
 from trainer.views.methods import Estimator
 from trainer.views.novelty import spread_of
 
-REFERENCES = 8
-NEIGHBOURS = 5
+POOLED_KNN, CELL_KNN = (8, 5), (4, 1)
+"""References a class, and neighbours among them. More did no better on cells, where the search runs 256 times."""
 ABSENT = -1e6
 """The margin of a class that had no samples."""
 
@@ -51,7 +52,8 @@ class Discriminant:
     sphere: Sphere
     estimator: Estimator
     references: Features
-    """(sets, REFERENCES, components)."""
+    """(sets, references, components)."""
+    neighbours: int
     contrast: Features
     """(sets, taught classes)."""
     bias: Features
@@ -69,8 +71,10 @@ class Discriminant:
     def margins(self, rows: Features) -> Features:
         """(rows, taught classes): the evidence for each."""
         projected = self.estimator.projection_.apply(self.sphere.apply(rows))
-        distances = squared_distances(projected, np.concatenate(self.references)).reshape(len(rows), -1, REFERENCES)
-        return np.sort(distances, axis=2)[:, :, :NEIGHBOURS].mean(axis=2) @ self.contrast + self.bias
+        distances = squared_distances(projected, np.concatenate(self.references)).reshape(
+            len(rows), *self.references.shape[:2]
+        )
+        return np.sort(distances, axis=2)[:, :, : self.neighbours].mean(axis=2) @ self.contrast + self.bias
 
     def evidence(self, rows: Features) -> Features:
         """(rows,): the evidence for the likeliest class."""
@@ -97,11 +101,12 @@ def add_references(
     """The view of a fitted estimator. `sides` (rows, classes, 2) marks the rows against and for each class."""
     projected = estimator.projection_.apply(rows)
     present = sides.sum(axis=0).min(axis=1) > 0
+    count, neighbours = POOLED_KNN if source == POOLED else CELL_KNN
     sets: dict[bytes, int] = {}
     contrast = np.zeros((2 * len(present), len(present)))
     for taught in np.flatnonzero(present):
         for side, sign in enumerate((1, -1)):
             contrast[sets.setdefault(sides[:, taught, side].tobytes(), len(sets)), taught] = sign
-    references = np.array([condense(projected[np.frombuffer(members, bool)], REFERENCES) for members in sets])
+    references = np.array([condense(projected[np.frombuffer(members, bool)], count) for members in sets])
     bias = np.where(present, 0, ABSENT)
-    return Discriminant(source, method, sphere, estimator, references, contrast[: len(sets)], bias)
+    return Discriminant(source, method, sphere, estimator, references, neighbours, contrast[: len(sets)], bias)
