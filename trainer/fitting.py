@@ -1,6 +1,7 @@
 """From a table of features to a calibrated model."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 from threadpoolctl import threadpool_limits
 
@@ -33,11 +34,13 @@ def fit_model(
     progress: Progress = silent,
     resumption: Resumption | None = None,
 ) -> Calibrated:
-    """Cross-validate the `plan`, keep its best method for each source, and fit those on every image."""
-    with threadpool_limits(max(1, (os.cpu_count() or 1) // FOLDS)):  # the folds run side by side
+    """Fit the `plan` on every image, and keep for each source the method that cross-validates best."""
+    # The folds and the final fit run side by side, and share the cores.
+    with threadpool_limits(max(1, (os.cpu_count() or 1) // (FOLDS + 1))), ThreadPoolExecutor(1) as pool:
+        final = pool.submit(fit_views, table, classes, plan, device=device, resumption=resumption)
         held = cross_validate(table, classes, plan, device, progress)
         chosen = choose_methods(table, classes, plan, held)
-        views = fit_views(table, classes, chosen, device=device, resumption=resumption)
+        views = [view for view in final.result() if view.key in chosen or not isinstance(view, Discriminant)]
     if classes.good:
         return calibrate_detector(table, classes, views, held, false_alarm_rate)
     if not views or not isinstance(views[0], Discriminant):

@@ -13,14 +13,12 @@ from edge_runtime.errors import BeltsightError, FrameError
 from edge_runtime.frames.files import stored_frames
 from edge_runtime.model.batch import inspect_stored
 from edge_runtime.model.inspector import Inspector
-from edge_runtime.model.metadata import ModelInfo
+from edge_runtime.model.metadata import THRESHOLD, ModelInfo
 from edge_runtime.model.session import read_model
 from trainer.calibration.rates import Rate
 from trainer.calibration.threshold import describe_good_scores, find_threshold
-from trainer.export.model_file import THRESHOLD
+from trainer.destination import check_destination, state_path
 from trainer.progress import Progress, silent
-from trainer.saving import check_destination
-from trainer.state import state_path
 from trainer.summary import Summary
 
 MIN_FRAMES = 10

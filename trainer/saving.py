@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime.atomic import atomic_path
-from edge_runtime.errors import BeltsightError
 from edge_runtime.model.inspector import Inspector
 from edge_runtime.model.metadata import ModelInfo
 from trainer.calibration.calibrating import Calibrated
 from trainer.calibration.threshold import describe_good_scores
 from trainer.descriptors.describer import Describer
+from trainer.descriptors.windows import WINDOW_CELLS
+from trainer.destination import state_path
 from trainer.export.model_file import export_model
 from trainer.export.parity import check_export, milliseconds_per_frame
 from trainer.features.survey import read_pixels
@@ -24,7 +25,7 @@ from trainer.methods import ILDA
 from trainer.model import Detector
 from trainer.outcome import Outcome, figures_of
 from trainer.progress import Progress
-from trainer.state import State, state_path, write_state
+from trainer.state import State, write_state
 from trainer.summary import Summary
 from trainer.views.discriminant import Discriminant
 from trainer.views.fitting import Resumption
@@ -65,12 +66,6 @@ class Saved:
         return [*self.summary.lines(self.inspector.info), ("Time per frame", speed)]
 
 
-def check_destination(output: Path) -> None:
-    """Refuse, before any work is done, a name that would replace something other than a model."""
-    if output.suffix.lower() != ".onnx" or output.is_dir():
-        raise BeltsightError(f"{output}: is not a model's name. Give a file name that ends in .onnx.")
-
-
 def save(fitted: Fitted, examples: Sequence[Example], output: Path, progress: Progress) -> Saved:
     """Export, compare the file with the fitted model on `examples`, and only then write `output` and its state."""
     model, outcomes, describer = fitted.calibrated.model, fitted.calibrated.outcomes, fitted.describer
@@ -93,6 +88,7 @@ def save(fitted: Fitted, examples: Sequence[Example], output: Path, progress: Pr
         threshold=float(np.float32(model.threshold)) if isinstance(model, Detector) else 0.0,
         background=fitted.calibrated.background,
         good_scores=describe_good_scores(fitted.calibrated.good_scores) if fitted.classes.good else None,
+        window_side=cell * WINDOW_CELLS if fitted.classes.good and (cell := describer.descriptor.cell) else None,
         descriptor=describer.descriptor.name,
         method=fitted.method,
         training=summary.model_dump(mode="json"),

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from edge_runtime.errors import BeltsightError
 from trainer.descriptors.descriptor import Descriptor
+from trainer.destination import state_path
 from trainer.features.table import Image, Table
 from trainer.labels.example import Classes
 from trainer.methods import ILDA
@@ -44,11 +45,6 @@ class _Header(BaseModel):
     images: list[Image]
     sources: list[str]
     outcomes: list[Outcome]
-
-
-def state_path(model: Path) -> Path:
-    """`cloth.state.npz` for `cloth.onnx`."""
-    return model.with_suffix(".state.npz")
 
 
 def write_state(state: State, path: Path) -> None:

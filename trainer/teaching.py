@@ -8,6 +8,7 @@ import numpy as np
 
 from edge_runtime.model.inspector import Inspector
 from trainer.descriptors.describer import Describer
+from trainer.destination import check_destination
 from trainer.evaluation import evaluate
 from trainer.features.duplicates import without_duplicates
 from trainer.features.gathering import gather
@@ -15,7 +16,7 @@ from trainer.fitting import check_device, fit_model
 from trainer.labels.example import Classes, Example, check_labels, in_model_terms
 from trainer.outcome import Outcome, figures_of
 from trainer.progress import Progress, silent
-from trainer.saving import Fitted, Saved, check_destination, save
+from trainer.saving import Fitted, Saved, save
 from trainer.state import read_state
 from trainer.summary import Summary
 from trainer.views.fitting import plan_for

@@ -8,13 +8,14 @@ from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.prepare import Box
 from trainer.descriptors.describer import Describer
 from trainer.descriptors.descriptor import build_descriptor
+from trainer.destination import check_destination
 from trainer.features.gathering import gather
 from trainer.features.survey import survey
 from trainer.fitting import check_device, fit_model
 from trainer.labels.example import Classes, Example, check_labels, find_classes
 from trainer.labels.reading import read_labelled
 from trainer.progress import Progress, silent
-from trainer.saving import Fitted, Saved, check_destination, save
+from trainer.saving import Fitted, Saved, save
 from trainer.views.fitting import plan_for
 
 MIN_GROUPS = 3

@@ -1,5 +1,8 @@
 """The `beltsight` command. Each sub-command is a module that imports its heavy parts only when it runs."""
 
+import atexit
+import gc
+import os
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -20,6 +23,9 @@ class Commands(click.Group):
         return next((point.load() for point in entry_points(group=COMMAND_GROUP, name=cmd_name)), None)
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Our work is parallel already, and BLAS's own threads would only spin beside it.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        atexit.register(gc.freeze)  # spares the interpreter a last search of every library for garbage
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

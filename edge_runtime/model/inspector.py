@@ -17,6 +17,7 @@ from edge_runtime.model.inspection import Inspection
 from edge_runtime.model.metadata import ModelInfo
 from edge_runtime.model.regions import DefectMap
 from edge_runtime.model.session import open_session, read_model
+from edge_runtime.model.shares import Shares
 
 _VERDICT = ["score", "defect", "labels"]
 _MAP = ["defect_map", "label_map", "window_origins", "cell_size"]
@@ -35,6 +36,8 @@ class Inspector:
         self.model_id = hashlib.sha256(content).hexdigest()[:16]
         """The start of the file's SHA-256, by which events name their model."""
         self._outputs = _VERDICT + _MAP if self.info.good_class else _VERDICT
+        self._threads = threads
+        self._shares = Shares(content, name, threads) if threads > 1 and self.info.window_side else None
         self.projects = any(output.name == "projection" for output in self._session.get_outputs())
         """False for a model that was trained on good images alone."""
 
@@ -63,6 +66,15 @@ class Inspector:
 
     def _run(self, outputs: list[str], pixels: Pixels) -> list[Any]:
         try:
+            if outputs is self._outputs and self._shares and (count := self._share_count(pixels)) > 1:
+                return self._shares.run(_VERDICT, _MAP, pixels, count)
             return self._session.run(outputs, {"frame": pixels})
         except Exception as error:  # onnxruntime's exceptions share no narrower base
             raise FrameError(f"The model failed on a frame of shape {pixels.shape}: {str(error)[:200]}") from error
+
+    def _share_count(self, pixels: Pixels) -> int:
+        """Never more than the frame has windows, which are at most one and a half usual sides long."""
+        roi, longest = self.info.frame.roi, 1.5 * (self.info.window_side or math.inf)
+        return min(
+            self._threads, math.prod(math.ceil(side / longest) for side in (roi[2:] if roi else pixels.shape[:2]))
+        )

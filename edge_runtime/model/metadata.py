@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, FiniteFloat, ValidationError
+from pydantic import BaseModel, FiniteFloat, PositiveInt, ValidationError
 
 from edge_runtime.errors import ModelError
 from edge_runtime.frames.prepare import FrameSpec
@@ -10,6 +10,10 @@ from edge_runtime.frames.prepare import FrameSpec
 FORMAT_VERSION = 1
 VERSION_KEY = "beltsight.format"
 INFO_KEY = "beltsight.info"
+THRESHOLD = "threshold"
+"""The name of the initializer that the score is compared with."""
+SHARE = "share"
+"""The name of the initializer [i, n] by which a detector inspects every n-th window, from the i-th on."""
 UNKNOWN = "unknown"
 """The label of a defect that is of no taught type."""
 
@@ -36,6 +40,8 @@ class ModelInfo(BaseModel, frozen=True):
     background: FiniteFloat = 0
     """The usual score of a good cell, before any view's own alarm."""
     good_scores: GoodScores | None
+    window_side: PositiveInt | None = None
+    """A window's usual side in the frame's pixels. None if the graph has no SHARE."""
     descriptor: str
     method: str
     training: dict[str, Any] = {}

@@ -9,9 +9,9 @@ from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.annotate import save_png
 from tests.support.cloth import alarms, beltsight, new_cloth
 from trainer.demo.cloth import save_cloth_photos
+from trainer.destination import state_path
 from trainer.labels.reading import read_examples
 from trainer.methods import ILDA
-from trainer.state import state_path
 from trainer.teaching import teach
 from trainer.training import Settings, train
 from trainer.views.methods import METHODS

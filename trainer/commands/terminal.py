@@ -1,15 +1,18 @@
 """What the trainer's commands show in a terminal."""
 
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 from rich.console import Console
 from rich.progress import track
 
 from edge_runtime.events.lines import printable
-from trainer.saving import Saved
+
+if TYPE_CHECKING:
+    from trainer.saving import Saved
 
 T = TypeVar("T")
 
@@ -30,7 +33,7 @@ def show_lines(lines: list[tuple[str, str]]) -> None:
         click.echo(printable(f"{title:<{width}}  {value}"))
 
 
-def show_saved(saved: Saved, output: Path, *more: tuple[str, str]) -> None:
+def show_saved(saved: "Saved", output: Path, *more: tuple[str, str]) -> None:
     """The summary of a training run."""
     show_lines([*saved.lines(), ("Saved", f"{output} ({output.stat().st_size / 1e6:.1f} MB)"), *more])
     show_notes(saved.notes)
@@ -39,4 +42,4 @@ def show_saved(saved: Saved, output: Path, *more: tuple[str, str]) -> None:
 def show_notes(notes: list[str]) -> None:
     """A paragraph each."""
     for note in notes:
-        click.echo("\n" + click.wrap_text(printable(note), 100))
+        click.echo("\n" + textwrap.fill(printable(note), 100, break_long_words=False, break_on_hyphens=False))

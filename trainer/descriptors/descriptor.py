@@ -74,7 +74,7 @@ def build_descriptor(
 def _add_grids(
     graph: Graph, image: str, name: str, channels: int, weight_files: Sequence[Path], plain: bool
 ) -> dict[str, str]:
-    """Each cell source as (1, features, rows, columns); under POOLED, features that only the window sources get."""
+    """Each cell source as (1, features, rows, columns); and under names that start with POOLED, extras for that."""
     if name not in NAMES:
         if not name.lower().endswith(".onnx"):
             raise BeltsightError(f"There is no descriptor {name!r}. Choose {', '.join(NAMES)}, or give an .onnx file.")
@@ -83,7 +83,7 @@ def _add_grids(
     if name == "fast":
         grids |= _add_halved_mobilenet(graph, image, channels, weights.MOBILENET.load(weight_files))
     elif name != "texture":
-        grids |= _add_mobilenet(graph, image, channels, weights.MOBILENET.load(weight_files))
+        grids |= _add_mobilenet(graph, image, channels, weights.MOBILENET.load(weight_files), plain)
     if name == "accurate":
         blocks = DINOV2_CLASSIFIER_BLOCKS if plain else DINOV2_BLOCKS
         outputs = DinoV2(graph, weights.DINOV2_SMALL.load(weight_files)).block_outputs(image, channels, blocks)
@@ -91,13 +91,12 @@ def _add_grids(
     return grids
 
 
-def _add_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weights) -> dict[str, str]:
-    stages = MobileNet(graph, learnt, STAGES).stage_outputs(image, channels)
-    first, second, third, fourth, fifth = (average(graph, x, CELL // stride) for x, stride in stages)
-    return {
-        "mobilenet": graph.op("Concat", second, third, fifth, axis=1),
-        POOLED: graph.op("Concat", first, fourth, axis=1),
-    }
+def _add_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weights, plain: bool) -> dict[str, str]:
+    """A plain classifier spends nothing on cells, which leaves time for a deeper stage."""
+    stages = MobileNet(graph, learnt, STAGES if plain else STAGES[:5]).stage_outputs(image, channels)
+    maps = [average(graph, x, CELL // stride) for x, stride in stages]
+    cells = graph.op("Concat", maps[1], maps[2], maps[4], axis=1)
+    return {"mobilenet": cells} | {f"{POOLED}_{stage}": x for stage, x in enumerate(maps) if stage not in (1, 2, 4)}
 
 
 def _add_halved_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weights) -> dict[str, str]:
@@ -113,10 +112,10 @@ def _add_sources(graph: Graph, grids: dict[str, str]) -> list[str]:
         features = graph.op("Flatten", grid, axis=2)
         means.append(graph.op("ReduceMean", features, [1]))
         centred = graph.op("Sub", features, means[-1])
-        if source != POOLED:
+        if not source.startswith(POOLED):
             graph.op("Transpose", centred, name=source)
         statistics.append(graph.op("Sqrt", graph.op("ReduceMean", graph.op("Mul", centred, centred), [1])))
         statistics += [graph.op(extreme, features, [1]) for extreme in ("ReduceMax", "ReduceMin")]
     graph.op("Reshape", graph.op("Concat", *means, axis=0), [1, -1], name=LEVEL)
     graph.op("Reshape", graph.op("Concat", *means, *statistics, axis=0), [1, -1], name=POOLED)
-    return [*(source for source in grids if source != POOLED), LEVEL, POOLED]
+    return [*(source for source in grids if not source.startswith(POOLED)), LEVEL, POOLED]

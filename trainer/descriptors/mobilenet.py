@@ -28,7 +28,7 @@ class Stage:
 
 
 # The fifth stage's second block is left out: it takes a sixth of the time, and finds no more defects.
-STAGES = (Stage(1, 2, "Relu"), Stage(2, 4, "Relu"), Stage(3, 8, "Relu"), Stage(4, 16), Stage(1, 16))
+STAGES = (Stage(1, 2, "Relu"), Stage(2, 4, "Relu"), Stage(3, 8, "Relu"), Stage(4, 16), Stage(1, 16), Stage(1, 32))
 
 
 class MobileNet:

@@ -27,12 +27,19 @@ class Windows:
 
     origins: str
     size: str
+    count: str
+    """Of all the frame's windows, also those outside the share."""
     results: list[str]
     """What was done to each window, stacked along a new first axis."""
 
 
-def add_windows(graph: Graph, frame: str, roi: Box | None, cell: int | None, per_window: PerWindow) -> Windows:
-    """Run `per_window` over `frame`. `cell` is a cell's side in the frame's pixels; None takes the frame whole."""
+def add_windows(
+    graph: Graph, frame: str, roi: Box | None, cell: int | None, per_window: PerWindow, share: str | None = None
+) -> Windows:
+    """Run `per_window` over `frame`. `cell` is a cell's side in the frame's pixels; None takes the frame whole.
+
+    A `share` of [i, n] takes only every n-th window, from the i-th on.
+    """
     corner = [0, 0]
     if roi:
         corner = [roi[1], roi[0]]
@@ -45,10 +52,13 @@ def add_windows(graph: Graph, frame: str, roi: Box | None, cell: int | None, per
     frame = graph.op("Pad", frame, pads, mode="reflect")
     counts = _divide_up(graph, padded, size)
     last, columns = graph.op("Sub", padded, size), graph.op("Gather", counts, [1])
+    count = graph.op("ReduceProd", counts, keepdims=0)
+    first, step = (graph.op("Gather", share or [0, 1], part) for part in (0, 1))
 
     body = graph.body()
     number, go_on = body.fresh_name("number"), body.fresh_name("go_on")
-    place = body.op("Concat", body.op("Div", number, columns), body.op("Mod", number, columns), axis=0)
+    index = body.op("Add", body.op("Mul", number, step), first)
+    place = body.op("Concat", body.op("Div", index, columns), body.op("Mod", index, columns), axis=0)
     origin = body.op("Min", body.op("Mul", place, size), last)
     results = per_window(body, body.op("Slice", frame, origin, body.op("Add", origin, size)))
     outputs = [(body.op("Identity", go_on), bool), (body.op("Add", origin, corner), np.int64), *results]
@@ -56,9 +66,9 @@ def add_windows(graph: Graph, frame: str, roi: Box | None, cell: int | None, per
     graph.initializers += [tensor for tensor in body.initializers if "." in tensor.name and "/" not in tensor.name]
     body.initializers = [tensor for tensor in body.initializers if "." not in tensor.name or "/" in tensor.name]
     proto = body.to_proto({number: (np.int64, []), go_on: (bool, [])}, {name: (kind, None) for name, kind in outputs})
-    total = graph.op("ReduceProd", counts, keepdims=0)
+    total = _divide_up(graph, graph.op("Sub", count, first), step)
     origins, *stacked = graph.ops("Loop", len(outputs) - 1, total, "", body=proto)
-    return Windows(origins, size, stacked)
+    return Windows(origins, size, count, stacked)
 
 
 def mirror(graph: Graph, x: str, before: int, after: int) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from edge_runtime.model.metadata import ModelInfo
+from edge_runtime.model.metadata import SHARE, THRESHOLD, ModelInfo
 from trainer.calibration.fusion import ALARM, ALARM_OFFSET
 from trainer.descriptors.descriptor import POOLED, Descriptor
 from trainer.descriptors.windows import add_windows
@@ -13,8 +13,6 @@ from trainer.features.table import WINDOW_SOURCES
 from trainer.graph import Graph, Tensor
 from trainer.model import Classifier, Detector, Model
 from trainer.views.discriminant import Discriminant
-
-THRESHOLD = "threshold"
 
 
 def export_model(model: Model, descriptor: Descriptor, info: ModelInfo) -> bytes:
@@ -45,14 +43,15 @@ def _add_detector(graph: Graph, model: Detector, descriptor: Descriptor, info: M
     def judge(body: Graph, window: str) -> list[tuple[str, DTypeLike]]:
         return [(name, "f") for name in _add_cell_scores(body, model, descriptor, window)]
 
-    windows = add_windows(graph, "frame", info.frame.roi, descriptor.cell, judge)
+    windows = add_windows(graph, "frame", info.frame.roi, descriptor.cell, judge, graph.constant([0, 1], SHARE))
     scores, class_scores, *projections = windows.results
     for projection in projections:
         graph.op("Identity", projection, name="projection")
     graph.op("Identity", windows.origins, name="window_origins")
     graph.op("Identity", [descriptor.cell] * 2 if descriptor.cell else windows.size, name="cell_size")
     shape = graph.op("Concat", [-1], graph.op("Div", windows.size, "cell_size"), axis=0)
-    area = graph.op("Max", graph.op("Div", graph.cast(graph.op("Size", scores), "f"), float(model.area.cells)), 1.0)
+    cells = graph.op("Mul", windows.count, graph.op("Gather", graph.op("Shape", scores), 1))
+    area = graph.op("Max", graph.op("Div", graph.cast(cells, "f"), float(model.area.cells)), 1.0)
     scores = graph.op("Sub", scores, graph.op("Mul", graph.op("Log", area), model.area.slope))
     graph.op("Reshape", scores, shape, name="defect_map")
     graph.op("ReduceMax", scores, keepdims=0, name="score")

@@ -1,27 +1,20 @@
 """Checking an exported file, through the line's own code, against the model that was fitted."""
 
-import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.prepare import Pixels
 from edge_runtime.model.inspector import Inspector
-from edge_runtime.model.metadata import ModelInfo
 from trainer.descriptors.describer import Describer
-from trainer.features.survey import read_pixels
+from trainer.features.survey import even_sample, read_pixels
 from trainer.model import Model
 from trainer.progress import Progress, in_parallel
 
-T = TypeVar("T")
-
 TOLERANCE = 0.02
 """Of a score's size, or of one deviation of good frames if that is more. Rounding stays far below it."""
-MAX_PIXELS = 8_000_000
-"""A larger training set is checked on an even sample of about this size."""
 TIMED_RUNS = 3
 
 
@@ -40,12 +33,6 @@ def check_export(
             )
 
     in_parallel(check, even_sample(images, inspector.info), progress, "Checking the file")
-
-
-def even_sample(images: Sequence[T], info: ModelInfo) -> list[T]:
-    """All `images`, or as many as hold MAX_PIXELS, evenly spaced."""
-    count = min(len(images), max(3, MAX_PIXELS // max(math.prod(info.frame_size), 128**2)))
-    return [images[index * len(images) // count] for index in range(count)]
 
 
 def milliseconds_per_frame(inspector: Inspector, pixels: Pixels) -> float:

@@ -34,6 +34,7 @@ MIRRORS = (0, 1)
 """The axes along which further copies are mirrored, to show defects and edges the other way round too."""
 COPIED_WINDOWS = 100
 PILOT_WINDOWS = 40
+PILOT_IMAGES = 20
 CELL_BUDGET = 16_000
 KEPT_CELLS = (12, 128)
 """The fewest and the most that a window keeps."""
@@ -50,7 +51,7 @@ def gather(
     """The table of `examples`, whose usual width and height is `size`, after the `earlier` images if there are any."""
     cell, roi = describer.descriptor.cell, describer.frame.roi
     windows = max(1, round(np.prod(roi[2:] if roi else size) / (cell * WINDOW_CELLS) ** 2)) if cell else 1
-    order = _interleaved(examples, classes)
+    order = _interleaved([example.labels for example in examples], classes)
     copied = set(order[: max(4, COPIED_WINDOWS // windows)])
     before = [earlier] if earlier else []
     total = windows * (len(examples) + len(copied) * (1 + len(MIRRORS))) + sum(len(t.window_take) for t in before)
@@ -59,9 +60,10 @@ def gather(
     def describe(index: int) -> Table:
         return _describe(examples[index], classes, describer, index in copied, bool(earlier))
 
-    first = order[: max(4, PILOT_WINDOWS // windows)]
+    first = order[: max(2, PILOT_WINDOWS // windows)]
     pilots = dict(zip(first, in_parallel(describe, first, silent, ""), strict=True))
-    pilot_table = Table.join([*before, *pilots.values()])
+    samples = [table.select(_fair_sample(table, classes)) for table in before]
+    pilot_table = Table.join([*samples, *pilots.values()])
     has_cells = bool(pilot_table.features.keys() - set(WINDOW_SOURCES))
     pilot = fit_views(pilot_table, classes, plan_for(pilot_table, "ilda")) if has_cells else None
     del pilot_table
@@ -73,13 +75,19 @@ def gather(
     return Table.join([*before, *in_parallel(describe_thinly, range(len(examples)), progress, "Describing photos")])
 
 
-def _interleaved(examples: Sequence[Example], classes: Classes) -> list[int]:
-    """The examples' indices with the classes taking turns, good first, so that any beginning is a fair sample."""
+def _interleaved(labels: Sequence[tuple[str, ...]], classes: Classes) -> list[int]:
+    """The indices of images with these `labels`, by class in turn, good first. Any beginning is a fair sample."""
     by_labels = defaultdict(list)
-    for index in np.random.default_rng(0).permutation(len(examples)).tolist():
-        by_labels[examples[index].labels].append(index)
-    queues = [by_labels[labels] for labels in sorted(by_labels, key=lambda labels: classes.good not in labels)]
+    for index in np.random.default_rng(0).permutation(len(labels)).tolist():
+        by_labels[labels[index]].append(index)
+    queues = [by_labels[own] for own in sorted(by_labels, key=lambda own: classes.good not in own)]
     return [index for turn in itertools.zip_longest(*queues) for index in turn if index is not None]
+
+
+def _fair_sample(table: Table, classes: Classes) -> Mask:
+    """The earlier images that the pilot learns from."""
+    order = _interleaved([image.labels for image in table.images], classes)
+    return np.isin(np.arange(len(order)), order[:PILOT_IMAGES])
 
 
 def _describe(example: Example, classes: Classes, describer: Describer, copied: bool, taught: bool) -> Table:

@@ -1,21 +1,27 @@
 """A first look at every training image: is it readable, and what kind of frames will the model get?"""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from edge_runtime.errors import BeltsightError, FrameError
 from edge_runtime.frames.decode import read_image
 from edge_runtime.frames.prepare import FrameSpec, Pixels, bits_used
+from edge_runtime.model.metadata import ModelInfo
 from trainer.features.duplicates import Fingerprint, colourfulness, sort_out
 from trainer.labels.example import Example
 from trainer.labels.tools.annotation import touches
 from trainer.progress import Progress, in_parallel
 
+T = TypeVar("T")
+
+SAMPLE_PIXELS = 8_000_000
 ROUNDING_COLOUR = 3
 """Out of 255. Lossy formats tint a grey picture by up to this much."""
 CLEAR_COLOUR = 8
@@ -85,6 +91,12 @@ def read_pixels(path: Path, frame: FrameSpec) -> Pixels:
         return frame.prepare(image)
     except FrameError as error:
         raise FrameError(f"{path}: {error}") from error
+
+
+def even_sample(images: Sequence[T], info: ModelInfo) -> list[T]:
+    """All `images`, or as many as hold SAMPLE_PIXELS, evenly spaced."""
+    count = min(len(images), max(3, SAMPLE_PIXELS // max(math.prod(info.frame_size), 128**2)))
+    return [images[index * len(images) // count] for index in range(count)]
 
 
 def _look(example: Example) -> _Look:

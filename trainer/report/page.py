@@ -8,8 +8,7 @@ import numpy as np
 
 from edge_runtime.atomic import write_atomically
 from edge_runtime.model.inspector import Inspector
-from trainer.export.parity import even_sample
-from trainer.features.survey import read_pixels
+from trainer.features.survey import even_sample, read_pixels
 from trainer.labels.example import Example
 from trainer.outcome import Outcome
 from trainer.progress import in_parallel, silent

@@ -19,7 +19,7 @@ Views = list[View]
 Plan = Sequence[tuple[str, str]]
 """The discriminants to fit, as (source, method)."""
 
-HARD_CELLS = 6
+HARD_CELLS = 12
 """The most novel cells of a good take show what is unusual, yet no defect."""
 GROSS = 1.5
 """Cells this many times farther out than those are toned down, or a fit would spend itself on the gross defects."""

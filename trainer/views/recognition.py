@@ -16,7 +16,7 @@ from trainer.views.exemplars import find_exemplars, unit
 from trainer.views.novelty import Novelty
 
 TYPE_REFERENCES = 12
-LIKENESS_RANGE = (0.1, 0.8)
+LIKENESS_RANGE = (0.3, 0.8)
 LIKENESS_SHARE = 0.8
 """Of the cosine that nine in ten defects reach with those of their type in other groups."""
 UNCALIBRATED_LIKENESS = 0.4

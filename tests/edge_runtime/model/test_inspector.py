@@ -4,9 +4,11 @@ import pytest
 
 from edge_runtime import Inspector
 from edge_runtime.errors import FrameError, ModelError
-from edge_runtime.model.metadata import INFO_KEY, VERSION_KEY
+from edge_runtime.model.metadata import INFO_KEY, SHARE, VERSION_KEY
 from edge_runtime.model.regions import MAX_REGIONS, DefectMap
-from tests.support.spot_model import spot_frame, spot_model
+from edge_runtime.model.shares import SHARE_AS_INPUT
+from tests.support.cloth import new_cloth
+from tests.support.spot_model import spot_model
 
 
 def with_metadata(changes):
@@ -38,8 +40,20 @@ def test_a_failed_imread_gets_no_verdict():
         Inspector(spot_model()).inspect(None)
 
 
-def test_threads_do_not_change_the_result():
-    assert Inspector(spot_model(), threads=2).inspect(spot_frame((20, 20))).regions[0].box == (16, 16, 16, 16)
+@pytest.mark.parametrize("size", [(256, 256), (384, 256), (385, 256), (1300, 600)])
+def test_threads_do_not_change_the_result(cloth_model, size):
+    frame = new_cloth(0, "hole", "stain", size=size)
+    one, five = (Inspector(cloth_model, threads).inspect(frame) for threads in (1, 5))
+    assert five.score == pytest.approx(one.score, rel=1e-4)
+    assert (five.labels, [region.box for region in five.regions]) == (
+        one.labels,
+        [region.box for region in one.regions],
+    )
+
+
+def test_the_appended_bytes_declare_the_share_and_nothing_else():
+    share = onnx.helper.make_tensor_value_info(SHARE, onnx.TensorProto.INT64, [2])
+    assert onnx.load_from_string(SHARE_AS_INPUT) == onnx.ModelProto(graph=onnx.GraphProto(input=[share]))
 
 
 def regions_of(scores, labels=None):
