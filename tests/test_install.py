@@ -88,9 +88,10 @@ def test_from_git_the_oldest_libraries_that_we_admit_inspect_and_train(source, t
     admitted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     pins = [entry.replace(">=", "==") for entry in admitted if entry.split(">=")[0] in OLDEST]
     assert len(pins) == len(OLDEST)
-    oldest = Environment(tmp_path, f"beltsight @ git+{source.as_uri()}", *pins)
+    url = f"git+file://localhost{source}"
+    oldest = Environment(tmp_path, url, *pins)
     oldest.assert_inspects(broker, collector)
-    oldest.install(f"beltsight[train] @ git+{source.as_uri()}", *pins)
+    oldest.install(f"beltsight[train] @ {url}", *pins)
     assert "DEFECT hole" in oldest.run("beltsight", "demo", "--frames", "5").stdout
 
 

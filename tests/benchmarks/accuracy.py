@@ -2,7 +2,8 @@
 
     python -m tests.benchmarks.accuracy CASES [--peers peers.json] [--split development] VARIANT...
 
-A variant is a descriptor, followed by any of +boxes, +good-only, +leave-one-type-out, or a method such as +kcca.
+A variant is a descriptor, followed by any of +boxes, +good-only, +leave-one-type-out, a method such as +kcca, or
++exposure, which also counts the false alarms on darker and brighter copies.
 """
 
 import argparse
@@ -52,7 +53,7 @@ def overlap(first, second):
     return all(first[i] < second[i] + second[i + 2] and second[i] < first[i] + first[i + 2] for i in (0, 1))
 
 
-def measure_draw(case, draw, images, variant, thorough):
+def measure_draw(case, draw, images, variant):
     """Yields (figure's name, value), several times for a figure that is a share of images."""
     draw = [image for image in draw if case.is_good(image) or "+good-only" not in variant]
     inspector = trained(case, draw, variant)
@@ -60,7 +61,7 @@ def measure_draw(case, draw, images, variant, thorough):
     outcomes = [Outcome(image=i, labels=case.labels(i), found=found[i].labels, score=found[i].score) for i in images]
     figures = figures_of(outcomes, "good" if case.has_good else None)
     yield "figure", figures.auroc or figures.balanced_accuracy or 1 - figures.hamming_loss
-    if not case.has_good or not thorough:
+    if not case.has_good:
         return
     taught = {label for image in draw for label in case.labels(image)}
     for image, inspection in found.items():
@@ -70,7 +71,7 @@ def measure_draw(case, draw, images, variant, thorough):
             yield "Recall of untaught types", alarm
         if alarm and case.boxes(image):
             yield "Best region on the defect", any(overlap(inspection.regions[0].box, b) for b in case.boxes(image))
-    for gain in EXPOSURES:
+    for gain in EXPOSURES if "+exposure" in variant else ():
         for inspection in inspect_all(inspector, case, list(filter(case.is_good, images)), gain).values():
             yield f"False alarms at {gain:.0%} exposure", inspection.verdict == "defect"
 
@@ -89,7 +90,7 @@ def measure_untaught(case, draw, images, variant):
                 yield f"Of those on {group}, called unknown", inspection.labels[0] == "unknown"
 
 
-def measure(case, variant, split, thorough):
+def measure(case, variant, split):
     """Each figure's mean over the draws."""
     values = defaultdict(list)
     for draw in case.draws:
@@ -97,7 +98,7 @@ def measure(case, variant, split, thorough):
         if "+leave-one-type-out" in variant:
             pairs = measure_untaught(case, draw, images, variant)
         else:
-            pairs = measure_draw(case, draw, images, variant, thorough)
+            pairs = measure_draw(case, draw, images, variant)
         for name, value in pairs:
             values[name].append(value)
     return {name: float(np.mean(each)) for name, each in values.items()}
@@ -133,8 +134,7 @@ def main():
         rows.append(accuracy_row("Best peer", {case.name: best[case.name] for case in cases}, cases, best))
 
     for variant in arguments.variants:
-        thorough = variant in ("balanced", "accurate")
-        results = {c.name: measure(c, variant, arguments.split, thorough) for c in cases if applies(c, variant)}
+        results = {c.name: measure(c, variant, arguments.split) for c in cases if applies(c, variant)}
         if figures := {name: result.pop("figure") for name, result in results.items() if "figure" in result}:
             rows.append(accuracy_row(f"`{variant}`", figures, cases, best))
         if details := {name: result for name, result in results.items() if result}:

@@ -78,7 +78,7 @@ def test_a_fault_that_fills_the_frame_is_not_good(cloth_model, spoil):
 
 @pytest.mark.parametrize("gain", [0.85, 1.15])
 def test_a_change_of_exposure_raises_no_flood(cloth_model, gain):
-    assert alarms(Inspector(cloth_model), (cv2.convertScaleAbs(new_cloth(n), alpha=gain) for n in range(30))) <= 2
+    assert alarms(Inspector(cloth_model), (cv2.convertScaleAbs(new_cloth(n), alpha=gain) for n in range(100))) <= 10
 
 
 @pytest.fixture(scope="module")

@@ -32,7 +32,8 @@ def find_exemplars(table: Table, labels: Mask, suspicion: Features, deviations: 
     suspects = strongest(candidates[mixed], table.cell_take, suspicion, SUSPECT_CELLS)
     directions = unit(deviations(suspects))
     likeness = np.column_stack([(directions @ unit(deviations(cells)).T).max(axis=1, initial=0) for cells in known])
-    strength = suspicion[suspects] - suspicion[suspects].min()
+    # A logarithm, or the grosser of two defects would win both labels.
+    strength = np.log1p(suspicion[suspects] - suspicion[suspects].min())
     exemplars = []
     for kind, cells in enumerate(known):
         rivals = np.delete(likeness * labels[suspects], kind, axis=1).max(axis=1)

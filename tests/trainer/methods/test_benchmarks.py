@@ -34,7 +34,7 @@ def test_a_folder_and_a_csv_load_alike(tmp_path):
     (tmp_path / "index.csv").write_text("image,labels\ngood/a.png,good\nhole/a.png,hole;stain\n")
     folder, listed = load(tmp_path), load(tmp_path / "index.csv")
     np.testing.assert_allclose([folder.X, listed.X], [[[40] * 600, [200] * 600]] * 2, rtol=1e-6)
-    assert folder.y.tolist() == ["good", "hole"] and listed.y.tolist() == [[1, 0, 0], [0, 1, 1]]
+    assert folder.y.tolist() == [0, 1] and listed.y.tolist() == [[1, 0, 0], [0, 1, 1]]
 
 
 @pytest.mark.parametrize("arguments", [("i3elda", "--per-class", 20), ("kcca", "--per-class", 4)])
