@@ -1,25 +1,27 @@
 """`beltsight teach`: new images into a deployed model, with its training state in place of the original photos."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from edge_runtime.errors import BeltsightError
 from edge_runtime.model.inspector import Inspector
 from trainer.descriptors.describer import Describer
 from trainer.destination import check_destination
 from trainer.evaluation import evaluate
 from trainer.features.duplicates import without_duplicates
 from trainer.features.gathering import gather
+from trainer.features.table import Image, Table
 from trainer.fitting import check_device, fit_model
 from trainer.labels.example import Classes, Example, check_labels, in_model_terms
 from trainer.outcome import Outcome, figures_of
 from trainer.progress import Progress, silent
 from trainer.saving import Fitted, Saved, save
-from trainer.state import read_state
+from trainer.state import State, read_state
 from trainer.summary import Summary
-from trainer.views.fitting import plan_for
+from trainer.views.fitting import Resumption, plan_for
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,10 @@ def teach(
 
     describer = Describer(state.descriptor, info.frame, device)
     table = gather(examples, classes, describer, info.frame_size, progress, state.table)
-    known = len(state.table.images)
-    again = {image.digest for image in table.images[known:]}
-    kept = np.array([index >= known or image.digest not in again for index, image in enumerate(table.images)])
-    table, resumption = (table, state.resumption) if kept.all() else (table.select(kept), None)
+    table, resumption = _without_superseded(table, state)
 
+    if classes.good and len({i.group for i in table.images if classes.good in i.labels and not i.taught}) < 2:
+        raise BeltsightError(f"{model}: these labels would leave it too few good photos. Check them, or train again.")
     plan = list(summary.methods.items()) or plan_for(table, info.method)
     calibrated = fit_model(table, classes, plan, summary.false_alarm_rate, device, progress, resumption)
     fitted = Fitted(
@@ -94,3 +95,21 @@ def teach(
     now = {outcome.image: outcome for outcome in saved.outcomes if outcome.image in unchanged}
     earlier = [(outcome, now[outcome.image]) for outcome in state.outcomes if outcome.image in now]
     return Taught(saved, list(zip(before, evaluate(saved.inspector, examples), strict=True)), earlier, info.threshold)
+
+
+def _without_superseded(table: Table, state: State) -> tuple[Table, Resumption | None]:
+    """Where a new image is one that the state has, it takes that one's place and group.
+
+    Under the same labels it is no correction, so it still counts towards the threshold if it did before.
+    """
+    earlier, new = state.table.images, table.images[len(state.table.images) :]
+    known, again = {image.digest: image for image in earlier}, {image.digest for image in new}
+    if not again & known.keys():
+        return table, state.resumption
+
+    def successor(image: Image) -> Image:
+        old = known.get(image.digest, image)
+        return image.model_copy(update={"group": old.group, "taught": old.taught or old.labels != image.labels})
+
+    kept = np.array([image.digest not in again for image in earlier] + [True] * len(new))
+    return replace(table, images=[*earlier, *map(successor, new)]).select(kept), None

@@ -85,6 +85,18 @@ def test_an_image_taught_again_takes_its_new_label(cloth_model, tmp_path):
     assert saved.summary.images == {"good": 24, "hole": 4, "stain": 4, "yarn": 1}
 
 
+def test_the_original_folder_with_one_more_photo_can_be_taught(cloth_model, cloth_photos, tmp_path):
+    photos = shutil.copytree(cloth_photos, tmp_path / "photos")
+    summary = teach(cloth_model, examples(photos, "hole", [new_cloth(0, "hole")]), tmp_path / "m.onnx").saved.summary
+    assert (summary.images, summary.calibration_images) == ({"good": 24, "hole": 5, "stain": 4}, 24)
+
+
+def test_calling_every_good_photo_defective_is_refused(cloth_model, cloth_photos, tmp_path):
+    shutil.copytree(cloth_photos / "good", tmp_path / "photos" / "hole")
+    with pytest.raises(BeltsightError, match="too few good photos"):
+        teach(cloth_model, read_examples(tmp_path / "photos"), tmp_path / "m.onnx")
+
+
 def test_a_model_of_good_images_learns_its_first_defect(cloth_photos, tmp_path):
     shutil.copytree(cloth_photos / "good", tmp_path / "photos" / "good")
     train(tmp_path / "photos", tmp_path / "m.onnx", Settings(descriptor="texture"))

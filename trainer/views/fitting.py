@@ -137,7 +137,7 @@ class _Fitter:
         """How likely each window is to hold its image's defect: the novelty of its cells, in good cells' deviations."""
         table = self._table
         suspicion = np.zeros(len(table.cell_window))
-        for source in self._novelty.keys() - {LEVEL}:
+        for source in sorted(self._novelty.keys() - {LEVEL}):
             usual = self._novelty[source][self._good_rows(source, typical=True)]
             suspicion += self._novelty[source] / (usual.std() + 1e-12)
         return np.maximum.reduceat(np.where(table.candidate, suspicion, -np.inf), starts_of(table.cell_window))
