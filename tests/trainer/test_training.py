@@ -76,6 +76,19 @@ def test_a_fault_that_fills_the_frame_is_not_good(cloth_model, spoil):
     assert inspection.regions
 
 
+def test_a_foreign_colour_is_found_among_parts_of_any_shape_and_place(tmp_path):
+    def belt(seed, colour=(235, 235, 235)):
+        frame, rng = new_cloth(seed) // 3, np.random.default_rng(seed)
+        corners = rng.integers(30, 226, 2) + rng.integers(-60, 60, (4, 2))
+        return cv2.fillConvexPoly(frame, cv2.convexHull(corners.astype(np.int32)), colour)
+
+    for seed in range(30):
+        save_png(belt(seed), tmp_path / "photos" / "good" / f"{seed}.png")
+    inspector = train(tmp_path / "photos", tmp_path / "m.onnx", TEXTURE).inspector
+    assert alarms(inspector, (belt(seed, (60, 140, 250)) for seed in range(50, 60))) == 10
+    assert alarms(inspector, map(belt, range(50, 70))) <= 2
+
+
 @pytest.mark.parametrize("gain", [0.85, 1.15])
 def test_a_change_of_exposure_raises_no_flood(cloth_model, gain):
     assert alarms(Inspector(cloth_model), (cv2.convertScaleAbs(new_cloth(n), alpha=gain) for n in range(100))) <= 10

@@ -7,7 +7,7 @@ import numpy as np
 from trainer.calibration.folds import NEVER_HELD_OUT, HeldOut
 from trainer.calibration.fusion import Fusion, fit_fusion
 from trainer.calibration.threshold import USUAL_EXCESS, find_threshold, fit_tail
-from trainer.descriptors.descriptor import LEVEL
+from trainer.descriptors.descriptor import HUE, LEVEL
 from trainer.features.table import Features, Mask, Table, at_most, starts_of, strongest
 from trainer.labels.example import Classes
 from trainer.model import AreaRule, Classifier, Detector, Model
@@ -87,7 +87,7 @@ def _recognition(
     table: Table, classes: Classes, views: Views, fusion: Fusion, threshold: float
 ) -> tuple[Deviation, Naming, Excuse | None]:
     """What the finished views see in the training images, sorted into types and harmless marks."""
-    voices = [(view, fusion.voices[view.key]) for view in views if isinstance(view, Novelty)]
+    voices = [(view, fusion.voices[view.key]) for view in views if isinstance(view, Novelty) and view.source != HUE]
     deviation = Deviation(
         [(view, (LEVEL_SHARE if view.source == LEVEL else 1) / (voice.centre + voice.spread)) for view, voice in voices]
     )

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from trainer.calibration.folds import Key
 from trainer.calibration.rates import auroc
-from trainer.descriptors.descriptor import FILTERS, LEVEL, POOLED
+from trainer.descriptors.descriptor import FILTERS, HUE, LEVEL, POOLED
 from trainer.features.table import Features, Mask, Table
 from trainer.views.novelty import NOVELTY
 
@@ -61,15 +61,15 @@ class Fusion:
 def fit_fusion(table: Table, evidence: Mapping[Key, Features], keys: Sequence[Key], good: Mask, bad: Mask) -> Fusion:
     """Weigh the views `keys` by how well their held-out `evidence` tells the `good` takes from the `bad`."""
     voices, defects = {}, len(set(table.take_image[bad].tolist()))
-    networks = {source for source, _ in keys} - {FILTERS, LEVEL, POOLED}
+    networks = {source for source, _ in keys} - {FILTERS, HUE, LEVEL, POOLED}
     for key in keys:
         peaks = table.per_take(evidence[key])
         usual = peaks[good & ~np.isnan(peaks)]
         if not len(usual):
             continue
-        prior = 0.5 if key[0] == LEVEL else PRIOR_AUROC
+        prior = 0.5 if key[0] in (LEVEL, HUE) else PRIOR_AUROC
         skill = (defects * auroc(peaks[bad], usual) + PRIOR_IMAGES * prior) / (defects + PRIOR_IMAGES)
-        floor = 0.02 * usual.mean() if key[1] == NOVELTY else 0.02
+        floor = 0.02 * usual.mean() if key[1] == NOVELTY and key[0] != HUE else 0.02
         voices[key] = Voice(
             centre=float(usual.mean()),
             spread=float(max(usual.std(), floor, 1e-3)),

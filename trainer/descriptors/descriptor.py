@@ -22,6 +22,8 @@ LEVEL = "level"
 POOLED = "pooled"
 """The source with one row a window: each feature's mean, deviation, maximum and minimum."""
 FILTERS = "filters"
+HUE = "hue"
+"""Each cell's own two hues, as logarithms. Among the many other features, a foreign colour would hardly count."""
 DINOV2_BLOCKS, DINOV2_CLASSIFIER_BLOCKS = (5, 8), (5, 8, 12)
 """The last blocks say what a picture is of, and not where it is flawed. Only a plain classifier pays for them."""
 PIXELS_SHAPE = (24, 25)
@@ -79,7 +81,8 @@ def _add_grids(
         if not name.lower().endswith(".onnx"):
             raise BeltsightError(f"There is no descriptor {name!r}. Choose {', '.join(NAMES)}, or give an .onnx file.")
         return {"backbone": add_own_backbone(graph, image, channels, Path(name))}
-    grids = {FILTERS: add_filter_bank(graph, image, channels)}
+    filters, tone = add_filter_bank(graph, image, channels)
+    grids = {FILTERS: filters} | ({HUE: graph.cut(tone, 1, 3, axis=1)} if channels == 3 else {})
     if name == "fast":
         grids |= _add_halved_mobilenet(graph, image, channels, weights.MOBILENET.load(weight_files))
     elif name != "texture":
@@ -110,6 +113,9 @@ def _add_sources(graph: Graph, grids: dict[str, str]) -> list[str]:
     means, statistics = [], []
     for source, grid in grids.items():
         features = graph.op("Flatten", grid, axis=2)
+        if source == HUE:
+            graph.op("Transpose", features, name=source)
+            continue
         means.append(graph.op("ReduceMean", features, [1]))
         centred = graph.op("Sub", features, means[-1])
         if not source.startswith(POOLED):

@@ -24,8 +24,11 @@ _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [0.5, -1, 0.5], [-1, 0, 1]])
 _SIDE = CELL // 2
 
 
-def add_filter_bank(graph: Graph, image: str, channels: int) -> str:
-    """Cell features (1, n, rows, columns) of `image` (1, channels, height, width), grey or BGR from 0 to 255."""
+def add_filter_bank(graph: Graph, image: str, channels: int) -> tuple[str, str]:
+    """Cell features (1, n, rows, columns) of `image` (1, channels, height, width), grey or BGR from 0 to 255.
+
+    Their last `channels` are given apart too: the logarithm of the brightness and, in colour, two hues.
+    """
     grey = image if channels == 1 else _grey(graph, image)
     half = graph.op("AveragePool", grey, kernel_shape=[3, 3], strides=[2, 2], pads=[0, 0, 1, 1])
     response = _centre_minus_surround(graph, half)
@@ -36,7 +39,7 @@ def add_filter_bank(graph: Graph, image: str, channels: int) -> str:
     tone = graph.op("Log", graph.op("Add", _cell_means(graph, image), TONE_FLOOR))
     if channels == 3:
         tone = graph.op("Conv", tone, _OPPONENTS[:, :, None, None])
-    return graph.op("Concat", *relative, graph.op("Log", energy), tone, axis=1)
+    return graph.op("Concat", *relative, graph.op("Log", energy), tone, axis=1), tone
 
 
 def _centre_minus_surround(graph: Graph, x: str) -> str:

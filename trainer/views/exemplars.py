@@ -31,8 +31,14 @@ def find_exemplars(table: Table, labels: Mask, suspicion: Features, deviations: 
 
     suspects = strongest(candidates[mixed], table.cell_take, suspicion, SUSPECT_CELLS)
     directions = unit(deviations(suspects))
-    likeness = np.column_stack([(directions @ unit(deviations(cells)).T).max(axis=1, initial=0) for cells in known])
-    # A logarithm, or the grosser of two defects would win both labels.
+    # All the suspects of the other images, so that the cells around a gross defect are known for part of it.
+    around = strongest(candidates[~mixed], table.cell_take, suspicion, SUSPECT_CELLS)
+    likeness = np.column_stack(
+        [
+            (directions @ unit(deviations(at_most(around[own], share))).T).max(axis=1, initial=0)
+            for own in labels[around].T
+        ]
+    )
     strength = np.log1p(suspicion[suspects] - suspicion[suspects].min())
     exemplars = []
     for kind, cells in enumerate(known):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trainer.descriptors.descriptor import LEVEL, POOLED
+from trainer.descriptors.descriptor import HUE, LEVEL, POOLED
 from trainer.features.table import WINDOW_SOURCES, Features, Indices, Mask, Table, at_most, starts_of, strongest
 from trainer.labels.example import Classes
 from trainer.methods import ILDA
@@ -38,7 +38,8 @@ class Resumption:
 
 def plan_for(table: Table, method: str) -> Plan:
     """The candidates under `--method` for each source that a discriminant looks at."""
-    return [(source, name) for source in table.features if source != LEVEL for name in methods_for(source, method)]
+    sources = [source for source in table.features if source not in (LEVEL, HUE)]
+    return [(source, name) for source in sources for name in methods_for(source, method)]
 
 
 def fit_views(
@@ -137,7 +138,7 @@ class _Fitter:
         """How likely each window is to hold its image's defect: the novelty of its cells, in good cells' deviations."""
         table = self._table
         suspicion = np.zeros(len(table.cell_window))
-        for source in sorted(self._novelty.keys() - {LEVEL}):
+        for source in sorted(self._novelty.keys() - {LEVEL, HUE}):
             usual = self._novelty[source][self._good_rows(source, typical=True)]
             suspicion += self._novelty[source] / (usual.std() + 1e-12)
         return np.maximum.reduceat(np.where(table.candidate, suspicion, -np.inf), starts_of(table.cell_window))

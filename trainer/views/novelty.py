@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
+from trainer.descriptors.descriptor import HUE
 from trainer.features.table import Features
 from trainer.views.condensing import condense, farthest, squared_distances
 
@@ -50,13 +51,18 @@ class Novelty:
 
 def fit_novelty(source: str, typical: Features) -> Novelty:
     """Learn from a random sample of good rows."""
-    mean, deviation = typical.mean(axis=0), spread_of(typical)
-    standard = (typical - mean) / deviation
-    correlation = (standard.T @ standard).astype(np.float64) / len(standard)
-    identity = np.eye(len(mean))
-    root = cholesky((1 - SHRINKAGE) * correlation + SHRINKAGE * identity, check_finite=False)
-    whitening = (solve_triangular(root, identity, check_finite=False) / deviation[:, None]).astype(np.float32)
+    mean = typical.mean(axis=0)
+    # Hue keeps its own unit. On a plain product, whitening would blow the least drift of a lamp up into an alarm.
+    whitening = np.eye(len(mean), dtype=np.float32) if source == HUE else _whitening(typical - mean, spread_of(typical))
     return Novelty(source, mean, whitening, condense((typical - mean) @ whitening, min(PROTOTYPES, len(typical))))
+
+
+def _whitening(centred: Features, deviation: Features) -> Features:
+    standard = centred / deviation
+    correlation = (standard.T @ standard).astype(np.float64) / len(standard)
+    identity = np.eye(len(deviation))
+    root = cholesky((1 - SHRINKAGE) * correlation + SHRINKAGE * identity, check_finite=False)
+    return (solve_triangular(root, identity, check_finite=False) / deviation[:, None]).astype(np.float32)
 
 
 def spread_of(rows: Features) -> Features:
