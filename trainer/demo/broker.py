@@ -15,12 +15,17 @@ HOST = "127.0.0.1"
 
 
 class _Broker(Broker):
-    """amqtt answers a client no further until it has acknowledged its retained messages, so those go at QoS 0."""
+    """Mends two habits of amqtt's with retained messages.
+
+    It offers a new client those of everyone's subscriptions, and drops it if another subscribes meanwhile. And it
+    answers a client no further until it has acknowledged them, so they go at QoS 0.
+    """
 
     async def _publish_retained_messages_for_subscription(
         self, subscription: tuple[str, int], session: Session
     ) -> None:
-        await super()._publish_retained_messages_for_subscription((subscription[0], 0), session)
+        if any(subscriber is session for subscriber, _ in self._subscriptions.get(subscription[0], ())):
+            await super()._publish_retained_messages_for_subscription((subscription[0], 0), session)
 
 
 @contextmanager
