@@ -1,6 +1,5 @@
 """The work on one frame that needs no other frame, and so can be done in parallel."""
 
-import math
 import time
 from dataclasses import dataclass
 
@@ -46,6 +45,4 @@ def judge(capture: Capture, camera: CameraConfig, slot: ModelSlot) -> Verdict | 
         return Fault("unreadable", prefix + as_text(str(error)).removeprefix(prefix))
     except Exception as error:  # onnxruntime's and OpenCV's exceptions share no narrower base
         return Fault("error", f"{prefix}Inspection failed: {as_text(str(error))[:300]}")
-    if not math.isfinite(inspection.score):
-        return Fault("error", f"{prefix}The model gave no score. Train it again.")
     return Verdict(frame, inspector, inspection, inference_s, profile)

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -55,11 +54,9 @@ def run_trial(inspector: Inspector, frame: Frame | None) -> None:
         shape = (max(height, y + h, spec.min_side), max(width, x + w, spec.min_side), spec.channels)
         frame = np.random.default_rng(0).integers(0, 2**spec.bits, shape, np.uint8 if spec.bits == 8 else np.uint16)
     try:
-        score = inspector.inspect(frame).score
+        inspector.inspect(frame)
     except Exception as error:  # onnxruntime's exceptions share no narrower base
         raise ModelError(f"The model failed on a trial frame: {str(error)[:300]}") from error
-    if not math.isfinite(score):
-        raise ModelError("The model gave no score for a trial frame. Train it again.")
 
 
 class ModelShelf:

@@ -8,7 +8,7 @@ from edge_runtime.model.metadata import INFO_KEY, SHARE, VERSION_KEY
 from edge_runtime.model.regions import MAX_REGIONS, DefectMap
 from edge_runtime.model.shares import SHARE_AS_INPUT
 from tests.support.cloth import new_cloth
-from tests.support.spot_model import spot_model
+from tests.support.spot_model import spot_frame, spot_model
 
 
 def with_metadata(changes):
@@ -33,6 +33,15 @@ def test_a_file_that_is_not_our_model_is_named(tmp_path, content, message):
     (tmp_path / "m.onnx").write_bytes(content)
     with pytest.raises(ModelError, match=rf"m\.onnx: .*{message}"):
         Inspector(tmp_path / "m.onnx")
+
+
+def test_a_score_that_is_no_number_gets_no_verdict():
+    model = onnx.load_from_string(spot_model())
+    next(node for node in model.graph.node if node.output == ["score"]).output[0] = "peak"
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(np.nan, "f"), "nan"))
+    model.graph.node.append(onnx.helper.make_node("Mul", ["peak", "nan"], ["score"]))
+    with pytest.raises(FrameError, match="no finite score"):
+        Inspector(model.SerializeToString()).inspect(spot_frame())
 
 
 def test_a_failed_imread_gets_no_verdict():
