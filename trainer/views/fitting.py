@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -101,7 +102,7 @@ class _Fitter:
         typical = at_most(self._good_rows(source, typical=True), MAX_ROWS)
         whiten = next(view.whiten for view in self.novelties if view.source == source)
         defects = find_exemplars(
-            table, self._row_labels(source)[:, 1:], self._novelty[source], lambda cells: whiten(features[cells])
+            table, self._row_labels(source)[:, 1:], self._suspicion, lambda cells: whiten(features[cells])
         )
         by_class = [np.concatenate([typical, self._hard_rows(source)]), *defects]
         labels = np.eye(len(by_class), dtype=bool).repeat([len(rows) for rows in by_class], axis=0)
@@ -134,14 +135,21 @@ class _Fitter:
             return view.rescaled(low * present, np.where(present, np.abs(high - low) + 1e-12, 1))
         return view.rescaled(0.0, np.abs(high - low)[present].mean() + 1e-12)
 
-    def _window_suspicion(self) -> Features:
-        """How likely each window is to hold its image's defect: the novelty of its cells, in good cells' deviations."""
-        table = self._table
-        suspicion = np.zeros(len(table.cell_window))
+    @cached_property
+    def _suspicion(self) -> Features:
+        """How likely each cell is to show its image's defect: the sum of its novelties, in good cells' deviations.
+
+        All sources learn from the same cells, so one that sees a defect shows the others where to look.
+        """
+        suspicion = np.zeros(len(self._table.cell_window))
         for source in sorted(self._novelty.keys() - {LEVEL, HUE}):
             usual = self._novelty[source][self._good_rows(source, typical=True)]
-            suspicion += self._novelty[source] / (usual.std() + 1e-12)
-        return np.maximum.reduceat(np.where(table.candidate, suspicion, -np.inf), starts_of(table.cell_window))
+            suspicion += (self._novelty[source] - usual.mean()) / (usual.std() + 1e-12)
+        return suspicion
+
+    def _window_suspicion(self) -> Features:
+        table = self._table
+        return np.maximum.reduceat(np.where(table.candidate, self._suspicion, -np.inf), starts_of(table.cell_window))
 
     def _learn(self, source: str, method: str, rows: Indices, labels: Mask, sphere: Sphere) -> Discriminant:
         resumed = method == "ilda" and self._resumption.learnt.get(source)
