@@ -34,9 +34,9 @@ class Describer:
         self._sources: list[str] = []
 
         def describe(body: Graph, window: str) -> list[tuple[str, DTypeLike]]:
-            features = descriptor.add(body, window)
-            self._sources += features
-            return [(name, "f") for name in features.values()]
+            sources = descriptor.add(body, window)
+            self._sources += sources
+            return [(source.spread(body, source.rows), "f") for source in sources.values()]
 
         windows = add_windows(graph, "frame", frame.roi, descriptor.cell, describe)
         content = graph.to_model(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainer.descriptors.weights import Weights, for_raw_pixels
-from trainer.descriptors.windows import CELL
+from trainer.descriptors.windows import CELL, WINDOW_CELLS
 from trainer.graph import END, Graph
 
 WIDTH = 384
@@ -16,24 +16,33 @@ _HEAD_WIDTH = WIDTH // _HEADS
 
 
 class DinoV2:
-    """Writes the network into `graph`. With `int8`, its large matrix products run on 8-bit integers."""
+    """Writes the network into `graph`, for images of 1 or 3 `channels`. Several passes share its weights.
 
-    def __init__(self, graph: Graph, weights: Weights, int8: bool = True) -> None:
-        self._graph, self._weights, self._int8 = graph, weights, int8
+    Its large matrix products run on 8-bit integers.
+    """
 
-    def block_outputs(self, image: str, channels: int, blocks: tuple[int, ...]) -> Iterator[str]:
+    def __init__(self, graph: Graph, weights: Weights, channels: int) -> None:
+        self._graph, self._weights = graph, weights
+        self._matrices: dict[str, str] = {}
+        # One token a cell. Resampling each cell to the network's 14-pixel patch is folded into the kernel.
+        kernel, bias = weights["patch_embed.proj.weight"], weights["patch_embed.proj.bias"]
+        resample = cv2.resize(np.eye(CELL), (CELL, kernel.shape[-1]), interpolation=cv2.INTER_CUBIC)
+        self._embedding = [graph.constant(x) for x in for_raw_pixels(resample.T @ kernel @ resample, bias, channels)]
+        side = round((weights["pos_embed"].shape[1] - 1) ** 0.5)
+        stored = weights["pos_embed"][0, 1:].reshape(side, side, WIDTH).transpose(2, 0, 1)
+        # Resampled here to the usual grid, so that the graph has nothing to do for a full window.
+        usual = [cv2.resize(plane, (WINDOW_CELLS,) * 2, interpolation=cv2.INTER_AREA) for plane in stored]
+        self._positions = graph.constant([usual])
+
+    def block_outputs(self, image: str, blocks: tuple[int, ...]) -> Iterator[str]:
         """The features (1, WIDTH, rows, columns) after each of `blocks`, counted from 1.
 
         `image` is (1, channels, height, width), grey or BGR from 0 to 255.
         """
         graph, weights = self._graph, self._weights
-        patches = self._embed(image, channels)
+        patches = graph.op("Conv", image, *self._embedding, strides=[CELL] * 2)
         shape = graph.op("Shape", patches)
-        side = round((weights["pos_embed"].shape[1] - 1) ** 0.5)
-        stored = weights["pos_embed"][0, 1:].reshape(side, side, WIDTH).transpose(2, 0, 1)
-        # Resampled here to the usual grid, so that the graph has nothing to do for a full window.
-        usual = np.stack([cv2.resize(plane, (16, 16), interpolation=cv2.INTER_AREA) for plane in stored])
-        positions = graph.op("Resize", usual[None], "", "", shape, mode="linear")
+        positions = graph.op("Resize", self._positions, "", "", shape, mode="linear")
         x = graph.op("Transpose", graph.op("Reshape", graph.op("Add", patches, positions), [WIDTH, -1]))
         x = graph.op("Concat", weights["cls_token"][0] + weights["pos_embed"][0, :1], x, axis=0)
         for block in range(max(blocks)):
@@ -42,13 +51,6 @@ class DinoV2:
             if block + 1 in blocks:
                 tokens = graph.cut(self._norm(x, "norm"), 1, END, axis=0)
                 yield graph.op("Reshape", graph.op("Transpose", tokens), shape)
-
-    def _embed(self, image: str, channels: int) -> str:
-        """One token a cell. Resampling each cell to the network's 14-pixel patch is folded into the kernel."""
-        kernel, bias = self._weights["patch_embed.proj.weight"], self._weights["patch_embed.proj.bias"]
-        resample = cv2.resize(np.eye(CELL), (CELL, kernel.shape[-1]), interpolation=cv2.INTER_CUBIC)
-        embedding = for_raw_pixels(resample.T @ kernel @ resample, bias, channels)
-        return self._graph.op("Conv", image, *embedding, strides=[CELL] * 2)
 
     def _attention(self, x: str, block: str) -> str:
         graph = self._graph
@@ -75,10 +77,10 @@ class DinoV2:
     def _linear(self, x: str, name: str, gain: float | NDArray) -> str:
         graph = self._graph
         matrix, bias = self._weights[f"{name}.weight"].T * gain, self._weights[f"{name}.bias"] * gain
-        if not self._int8:
-            return graph.op("Add", graph.op("MatMul", x, matrix), bias)
         # Seven bits: AVX2 adds pairs of products in 16 bits, and eight would overflow there.
         step = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / 63
+        if name not in self._matrices:
+            self._matrices[name] = graph.constant(np.round(matrix / step).astype(np.int8))
         levels, scale, zero = graph.ops("DynamicQuantizeLinear", 3, x)
-        product = graph.op("MatMulInteger", levels, np.round(matrix / step).astype(np.int8), zero)
+        product = graph.op("MatMulInteger", levels, self._matrices[name], zero)
         return graph.op("Add", graph.op("Mul", graph.cast(product, "f"), graph.op("Mul", scale, step)), bias)

@@ -1,8 +1,8 @@
 """MobileNetV3-Large as ONNX nodes, built from timm's weights. Widths and kernel sizes come from the weights' shapes.
 
-It departs from timm in its padding only. Zero padding makes the border the most unusual thing in a frame, so
-features are mirrored instead. A block mirrors its narrow input, which equals mirroring after the 1 x 1 expansion
-at a fraction of the cost.
+It departs from timm in its padding only. Zero padding makes the border the most unusual thing in a frame, so the
+image and the features are mirrored instead. A block mirrors its narrow input, which equals mirroring after the 1 x 1
+expansion at a fraction of the cost.
 """
 
 from collections.abc import Iterator
@@ -16,6 +16,8 @@ from trainer.descriptors.windows import mirror
 from trainer.graph import Graph
 
 _BATCH_NORM_EPS = 1e-5
+_STEM_MARGINS = 5, 2
+"""Mirrored pixels before and after the image. They last until stride 4, so the largest features are never padded."""
 
 
 @dataclass(frozen=True)
@@ -38,41 +40,48 @@ class MobileNet:
         self._graph, self._weights, self._stages = graph, weights, stages
 
     def stage_outputs(self, image: str, channels: int) -> Iterator[tuple[str, int]]:
-        """Each stage's output and stride, for `image` (1, channels, height, width), grey or BGR from 0 to 255."""
+        """Each stage's output and stride, for `image` (1, channels, height, width), grey or BGR from 0 to 255.
+
+        The first output starts with one row and one column of margin.
+        """
         graph, stride = self._graph, 2
         stem = for_raw_pixels(*self._folded("conv_stem", "bn1"), channels)
-        x = graph.op("HardSwish", graph.op("Conv", mirror(graph, image, 1, 0), *stem, strides=[stride] * 2))
+        x = graph.op("HardSwish", graph.op("Conv", mirror(graph, image, *_STEM_MARGINS), *stem, strides=[stride] * 2))
         for number, stage in enumerate(self._stages):
             for block in range(stage.blocks):
-                x = self._block(x, f"blocks.{number}.{block}", stage, step=stage.stride // stride)
+                x = self._block(x, f"blocks.{number}.{block}", stage, stage.stride // stride, has_margin=stride == 2)
                 stride = stage.stride
             yield x, stride
 
-    def _block(self, x: str, name: str, stage: Stage, step: int) -> str:
+    def _block(self, x: str, name: str, stage: Stage, step: int, has_margin: bool) -> str:
         graph, weights = self._graph, self._weights
         expands = f"{name}.conv_pwl.weight" in weights
         depthwise = self._folded(f"{name}.conv_dw", f"{name}.bn{1 + expands}")
         size = depthwise[0].shape[-1]
-        y = mirror(graph, x, size // 2, size // 2 + 1 - step)
+        y = x if has_margin else mirror(graph, x, size // 2, size // 2 + 1 - step)
         width_in = len(depthwise[0])
         if expands:
             expansion = self._folded(f"{name}.conv_pw", f"{name}.bn1")
             y, width_in = graph.op(stage.activation, graph.op("Conv", y, *expansion)), expansion[0].shape[1]
         y = graph.op(stage.activation, graph.op("Conv", y, *depthwise, strides=[step] * 2, group=len(depthwise[0])))
-        if f"{name}.se.conv_reduce.weight" in weights:
-            y = self._squeeze_and_excite(y, f"{name}.se")
-        projection = self._folded(f"{name}.conv_pwl" if expands else f"{name}.conv_pw", f"{name}.bn{2 + expands}")
-        y = graph.op("Conv", y, *projection)
-        return graph.op("Add", y, x) if step == 1 and width_in == len(projection[0]) else y
+        kernel, bias = self._folded(f"{name}.conv_pwl" if expands else f"{name}.conv_pw", f"{name}.bn{2 + expands}")
+        gated = f"{name}.se.conv_reduce.weight" in weights
+        y = graph.op("Conv", y, graph.op("Mul", kernel, self._gate(y, f"{name}.se")) if gated else kernel, bias)
+        if step > 1 or width_in != len(kernel):
+            return y
+        if has_margin:  # cropped by a convolution, since Slice would change the layout
+            x = graph.op("Conv", x, np.pad(np.ones((width_in, 1, 1, 1)), [(0, 0)] * 2 + [(1, 1)] * 2), group=width_in)
+        return graph.op("Add", y, x)
 
-    def _squeeze_and_excite(self, x: str, name: str) -> str:
+    def _gate(self, x: str, name: str) -> str:
+        """Squeeze and excitation: a gain for each channel. It scales the next kernel, which is cheaper than `x`."""
         graph = self._graph
         reduce, expand = (
             [self._weights[f"{name}.conv_{layer}.{part}"] for part in ("weight", "bias")]
             for layer in ("reduce", "expand")
         )
         gate = graph.op("Relu", graph.op("Conv", graph.op("GlobalAveragePool", x), *reduce))
-        return graph.op("Mul", x, graph.op("HardSigmoid", graph.op("Conv", gate, *expand), alpha=1 / 6, beta=0.5))
+        return graph.op("HardSigmoid", graph.op("Conv", gate, *expand), alpha=1 / 6, beta=0.5)
 
     def _folded(self, conv: str, norm: str) -> tuple[NDArray, NDArray]:
         """Kernel and bias of a convolution and the batch normalisation after it."""

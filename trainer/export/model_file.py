@@ -68,14 +68,14 @@ def _add_cell_scores(graph: Graph, model: Detector, descriptor: Descriptor, wind
     """One window's scores (cells, 1), its class scores (cells, labels) and, if there is one, its pooled projection."""
     sources, alarms, whitened, projections = descriptor.add(graph, window), {}, {}, []
     for view in model.views:
-        voice, x = model.fusion.voices[view.key], sources[view.source]
+        voice, source = model.fusion.voices[view.key], sources[view.source]
         if isinstance(view, Discriminant):
-            margins, projected = add_discriminant(graph, x, view.rescaled(voice.centre, voice.spread / ALARM))
+            margins, projected = add_discriminant(graph, source.rows, view.rescaled(voice.centre, voice.spread / ALARM))
             alarm = graph.op("ReduceMax", margins, [1]) if len(view.bias) > 1 else margins
             projections += [projected] if view.source == POOLED else []
         else:
-            alarm, whitened[view.source] = add_novelty(graph, x, view, voice.centre, voice.spread / ALARM)
-        alarms[view.key] = alarm
+            alarm, whitened[view.source] = add_novelty(graph, source, view, voice.centre, voice.spread / ALARM)
+        alarms[view.key] = source.spread(graph, alarm)
     if model.excuse:
         left, of_window = add_share_left(graph, model.excuse, model.deviation, whitened)
         alarms |= {key: add_lowered(graph, alarms[key], of_window) for key in alarms if key[0] in WINDOW_SOURCES}
@@ -94,7 +94,8 @@ def _add_cell_scores(graph: Graph, model: Detector, descriptor: Descriptor, wind
 
 def _add_classifier(graph: Graph, model: Classifier, descriptor: Descriptor, info: ModelInfo) -> None:
     def judge(body: Graph, window: str) -> list[tuple[str, DTypeLike]]:
-        return [(name, "f") for name in add_discriminant(body, descriptor.add(body, window)[POOLED], model.view)]
+        pooled = descriptor.add(body, window)[POOLED]
+        return [(name, "f") for name in add_discriminant(body, pooled.rows, model.view)]
 
     margins, projection = add_windows(graph, "frame", info.frame.roi, descriptor.cell, judge).results
     graph.op("Identity", projection, name="projection")

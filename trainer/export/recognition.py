@@ -50,7 +50,10 @@ def add_lowered(graph: Graph, scores: str, share: str) -> str:
 
 def _squares(graph: Graph, deviation: Deviation, sources: Sources) -> str:
     parts = [(sources[view.source], scale) for view, scale in deviation.parts]
-    return graph.op("Sum", *(graph.op("Mul", part.squares, (part.unit * scale) ** 2) for part, scale in parts))
+    squares = (
+        part.source.spread(graph, graph.op("Mul", part.squares, (part.unit * scale) ** 2)) for part, scale in parts
+    )
+    return graph.op("Sum", *squares)
 
 
 def _products(graph: Graph, deviation: Deviation, sources: Sources, references: Features, name: str) -> str:
@@ -59,5 +62,6 @@ def _products(graph: Graph, deviation: Deviation, sources: Sources, references: 
     products = []
     for (view, scale), block in zip(deviation.parts, blocks, strict=True):
         part = sources[view.source]
-        products.append(graph.op("MatMul", part.rows, graph.constant(block * part.unit * scale, f"{view.name}.{name}")))
+        stored = graph.constant(block * part.unit * scale, f"{view.name}.{name}")
+        products.append(part.source.spread(graph, graph.op("MatMul", part.rows, stored)))
     return graph.op("Sum", *products)

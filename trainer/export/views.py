@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trainer.descriptors.descriptor import Source
 from trainer.export.projection import add_projection
 from trainer.features.table import Features
 from trainer.graph import Graph
@@ -13,21 +14,22 @@ from trainer.views.novelty import Novelty
 
 @dataclass(frozen=True)
 class Whitened:
-    """Names in the graph: a source's whitened rows divided by `unit`, and their squared lengths (rows, 1)."""
+    """Names in the graph: the `source`'s whitened rows divided by `unit`, and their squared lengths (rows, 1)."""
 
+    source: Source
     rows: str
     squares: str
     unit: float
 
 
-def add_novelty(graph: Graph, x: str, view: Novelty, centre: float, spread: float) -> tuple[str, Whitened]:
-    """`(evidence - centre) / spread` of `x` (rows, features), as (rows, 1)."""
-    centred = graph.op("Sub", x, graph.constant(view.mean, f"{view.name}.mean"))
+def add_novelty(graph: Graph, source: Source, view: Novelty, centre: float, spread: float) -> tuple[str, Whitened]:
+    """`(evidence - centre) / spread` of each of the source's rows, as (rows, 1)."""
+    centred = graph.op("Sub", source.rows, graph.constant(view.mean, f"{view.name}.mean"))
     white = graph.op("MatMul", centred, graph.constant(view.whitening / spread, f"{view.name}.whitening"))
     closeness = _add_closeness(graph, white, view.prototypes / spread, f"{view.name}.prototypes")
     squares = graph.op("ReduceSumSquare", white, [1])
     distance = graph.op("Sqrt", graph.op("Relu", graph.op("Sub", squares, graph.op("ReduceMax", closeness, [1]))))
-    return graph.op("Sub", distance, centre / spread), Whitened(white, squares, spread)
+    return graph.op("Sub", distance, centre / spread), Whitened(source, white, squares, spread)
 
 
 def add_discriminant(graph: Graph, x: str, view: Discriminant) -> tuple[str, str]:

@@ -40,6 +40,17 @@ def test_the_grey_network_equals_the_colour_one_on_a_grey_frame(name):
     assert np.allclose(describe(name, grey)["mobilenet"], describe(name, grey.repeat(3, 2))["mobilenet"], atol=0.02)
 
 
+@pytest.mark.parametrize("source", ["mobilenet_deep", "dinov2_deep"])
+@pytest.mark.parametrize(("rows", "columns"), [(8, 12), (9, 13)])
+def test_deep_features_are_shared_by_two_by_two_cells_and_lie_on_the_defect(source, rows, columns):
+    frame = new_cloth(0, size=(16 * columns, 16 * rows))
+    marked = cv2.circle(frame.copy(), (16 * 8 + 12, 16 * 2 + 12), 10, (0, 0, 0), -1)
+    usual, changed = (describe("accurate", x)[source].reshape(rows, columns, -1) for x in (frame, marked))
+    assert np.array_equal(usual[:8, :12], usual[:8:2, :12:2].repeat(2, axis=0).repeat(2, axis=1))
+    change = np.linalg.norm(changed - usual, axis=2)
+    assert change[2, 8] == change.max()
+
+
 def test_the_border_is_not_the_most_unusual_part_of_a_frame():
     sizes = np.linalg.norm(describe("balanced", new_cloth(0))["mobilenet"][0], axis=1).reshape(16, 16)
     assert np.r_[sizes[0], sizes[-1], sizes[:, 0], sizes[:, -1]].mean() < 1.5 * sizes[2:-2, 2:-2].mean()
