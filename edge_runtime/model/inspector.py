@@ -16,8 +16,8 @@ from edge_runtime.frames.prepare import Pixels
 from edge_runtime.model.inspection import Inspection
 from edge_runtime.model.metadata import ModelInfo
 from edge_runtime.model.regions import DefectMap
-from edge_runtime.model.session import open_session, read_model
-from edge_runtime.model.shares import Shares
+from edge_runtime.model.runner import Runner
+from edge_runtime.model.session import read_model
 
 _VERDICT = ["score", "defect", "labels"]
 _MAP = ["defect_map", "label_map", "window_origins", "cell_size"]
@@ -31,14 +31,14 @@ class Inspector:
 
     def __init__(self, model: str | os.PathLike[str] | bytes, threads: int = 1) -> None:
         name, content = ("The model", model) if isinstance(model, bytes) else (str(model), read_model(Path(model)))
-        self._session = open_session(content, name, threads)
-        self.info = ModelInfo.from_metadata(self._session.get_modelmeta().custom_metadata_map, name)
+        self._runner = Runner(content, name, threads)
+        session = self._runner.session()
+        self.info = ModelInfo.from_metadata(session.get_modelmeta().custom_metadata_map, name)
         self.model_id = hashlib.sha256(content).hexdigest()[:16]
         """The start of the file's SHA-256, by which events name their model."""
         self._outputs = _VERDICT + _MAP if self.info.good_class else _VERDICT
         self._threads = threads
-        self._shares = Shares(content, name, threads) if threads > 1 and self.info.window_side else None
-        self.projects = any(output.name == "projection" for output in self._session.get_outputs())
+        self.projects = any(output.name == "projection" for output in session.get_outputs())
         """False for a model that was trained on good images alone."""
 
     def inspect(self, frame: Frame) -> Inspection:
@@ -66,9 +66,9 @@ class Inspector:
 
     def _run(self, outputs: list[str], pixels: Pixels) -> list[Any]:
         try:
-            if outputs is self._outputs and self._shares and (count := self._share_count(pixels)) > 1:
-                return self._shares.run(_VERDICT, _MAP, pixels, count)
-            return self._session.run(outputs, {"frame": pixels})
+            if outputs is self._outputs and self._threads > 1 and (count := self._share_count(pixels)) > 1:
+                return self._runner.run_in_shares(_VERDICT, _MAP, pixels, count)
+            return self._runner.session().run(outputs, {"frame": pixels})
         except Exception as error:  # onnxruntime's exceptions share no narrower base
             raise FrameError(f"The model failed on a frame of shape {pixels.shape}: {str(error)[:200]}") from error
 

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import onnx
 import pytest
@@ -6,7 +8,7 @@ from edge_runtime import Inspector
 from edge_runtime.errors import FrameError, ModelError
 from edge_runtime.model.metadata import INFO_KEY, SHARE, VERSION_KEY
 from edge_runtime.model.regions import MAX_REGIONS, DefectMap
-from edge_runtime.model.shares import SHARE_AS_INPUT
+from edge_runtime.model.runner import SHARE_AS_INPUT
 from tests.support.cloth import new_cloth
 from tests.support.spot_model import spot_frame, spot_model
 
@@ -58,6 +60,13 @@ def test_threads_do_not_change_the_result(cloth_model, size):
         one.labels,
         [region.box for region in one.regions],
     )
+
+
+def test_small_and_large_frames_may_alternate_on_several_threads(cloth_model):
+    frames = [new_cloth(number, "hole", size=(800 if number % 3 == 2 else 256, 256)) for number in range(12)]
+    with ThreadPoolExecutor(4) as pool:
+        found = [inspection.score for inspection in pool.map(Inspector(cloth_model, 2).inspect, frames)]
+    assert found == pytest.approx([each.score for each in map(Inspector(cloth_model).inspect, frames)], rel=1e-4)
 
 
 def test_the_appended_bytes_declare_the_share_and_nothing_else():
