@@ -71,7 +71,7 @@ def calibrate_detector(table: Table, classes: Classes, views: Views, held: HeldO
 
 def calibrate_classifier(table: Table, classes: Classes, view: Discriminant, held: HeldOut) -> Calibrated:
     """A plain classifier has no threshold, only outcomes."""
-    model = Classifier(view, multi_label=any(len(image.labels) > 1 for image in table.images))
+    model = Classifier(view, table.multi_label)
     totals = np.add.reduceat(np.nan_to_num(held.evidence[view.key], nan=ABSENT), starts_of(table.cell_take))
     margins = (totals / np.bincount(table.cell_take)[:, None])[table.first_take]
     outcomes = [

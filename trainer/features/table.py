@@ -117,6 +117,11 @@ class Table:
         """How many cells a usual image has, kept or not."""
         return int(np.median([image.cells for image in self.images]))
 
+    @property
+    def multi_label(self) -> bool:
+        """Whether any image has several labels."""
+        return any(len(image.labels) > 1 for image in self.images)
+
     def carries(self, labels: Sequence[str | None]) -> Mask:
         """(images, labels): which image has which label."""
         return np.array([[label in image.labels for label in labels] for image in self.images], bool)

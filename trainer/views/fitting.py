@@ -40,7 +40,7 @@ class Resumption:
 def plan_for(table: Table, method: str) -> Plan:
     """The candidates under `--method` for each source that a discriminant looks at."""
     sources = [source for source in table.features if source not in (LEVEL, HUE)]
-    return [(source, name) for source in sources for name in methods_for(source, method)]
+    return [(source, name) for source in sources for name in methods_for(source, method, table.multi_label)]
 
 
 def fit_views(

@@ -43,6 +43,9 @@ def fit_method(method: str, rows: Features, classes: Mask, pooled: bool, device:
     return estimator.fit(to_device(rows, device), targets)
 
 
-def methods_for(source: str, method: str) -> list[str]:
+def methods_for(source: str, method: str, multi_label: bool) -> list[str]:
     """The candidates for a source under `--method`, the preferred one first."""
-    return sorted(METHODS, key=lambda name: name != PREFERRED.get(source, "ilda")) if method == "auto" else [method]
+    preferred = PREFERRED.get(source, "ilda")
+    if multi_label and preferred == "i3e-lda":  # it would see a photo with several labels as a member of each class
+        preferred = "kcca"
+    return sorted(METHODS, key=lambda name: name != preferred) if method == "auto" else [method]

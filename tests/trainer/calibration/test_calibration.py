@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,6 +13,7 @@ from trainer.calibration.rates import Rate, auroc, images_needed
 from trainer.calibration.threshold import find_threshold
 from trainer.features.table import Image, Table
 from trainer.labels.example import Classes
+from trainer.views.fitting import plan_for
 
 CLASSES = Classes("good", ("hole",))
 
@@ -48,6 +51,13 @@ def test_the_false_alarm_rate_holds_on_average(shape, count, rate):
     draws = shape.rvs((300, count), random_state=0)
     reached = np.mean([shape.sf(find_threshold(scores, rate)) for scores in draws])
     assert 0.3 * rate < reached < 1.7 * rate
+
+
+@pytest.mark.parametrize(("labels", "first"), [(("hole",), "i3e-lda"), (("hole", "stain"), "kcca")])
+def test_auto_prefers_a_multi_label_method_only_where_a_photo_has_several(labels, first):
+    table = replace(table_of(["hole"], [0]), features={"pooled": np.zeros((1, 1))})
+    table.images[0] = table.images[0].model_copy(update={"labels": labels})
+    assert plan_for(table, "auto")[0] == ("pooled", first)
 
 
 @given(st.lists(st.floats(-10, 100), min_size=2, max_size=50))
