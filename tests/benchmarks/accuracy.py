@@ -2,8 +2,9 @@
 
     python -m tests.benchmarks.accuracy CASES [--peers peers.json] [--split development] VARIANT...
 
-A variant is a descriptor, followed by any of +boxes, +good-only, +leave-one-type-out, a method such as +kcca, or
-+exposure, which also counts the false alarms on darker and brighter copies.
+A variant is a descriptor, followed by any of +boxes, +good-only, +leave-one-type-out, a method such as +kcca,
++exposure, which also counts the false alarms on darker and brighter copies, or +default-rate, which asks for the
+default false-alarm rate in place of 5%.
 """
 
 import argparse
@@ -28,6 +29,10 @@ FALSE_ALARM_RATE = 0.05
 EXPOSURES = (0.85, 1.15)
 
 
+def asked_rate(variant):
+    return Settings().false_alarm_rate if "+default-rate" in variant else FALSE_ALARM_RATE
+
+
 def trained(case, images, variant):
     descriptor, *flags = variant.split("+")
     method = next((flag for flag in flags if flag in METHODS), "auto")
@@ -38,7 +43,7 @@ def trained(case, images, variant):
             for image in images:
                 row = case.rows[image]
                 writer.writerow([case.folder / image, row["labels"], row["group"], row["boxes"] * ("boxes" in flags)])
-        settings = Settings(method, descriptor, no_good_class=not case.has_good, false_alarm_rate=FALSE_ALARM_RATE)
+        settings = Settings(method, descriptor, no_good_class=not case.has_good, false_alarm_rate=asked_rate(variant))
         return train(table, Path(scratch, "model.onnx"), settings).inspector
 
 
@@ -107,7 +112,7 @@ def measure(case, variant, split):
 def applies(case, variant):
     if "+leave-one-type-out" in variant:
         return case.has_good and len({case.labels(image) for image in case.draws[0]}) > 2
-    return case.has_good or not ("+boxes" in variant or "+good-only" in variant)
+    return case.has_good or not any(flag in variant for flag in ("+boxes", "+good-only", "+default-rate"))
 
 
 def accuracy_row(name, figures, cases, best):
@@ -141,7 +146,7 @@ def main():
             titles = sorted({title for result in details.values() for title in result})
             shares = {title: [result.get(title) for result in details.values()] for title in titles}
             print_table(
-                [f"`{variant}`, asked for {FALSE_ALARM_RATE:.0%}", *details, "Mean"],
+                [f"`{variant}`, asked for {asked_rate(variant):.0%}", *details, "Mean"],
                 [
                     [
                         title,
