@@ -28,10 +28,12 @@ class Runner:
 
     def __init__(self, content: bytes, name: str, threads: int) -> None:
         self._content, self._name = content, name
-        self._session: ort.InferenceSession | None = open_session(content, name, threads)
         self._takes_shares = False
         self._lock = threading.Lock()
         self._pool = ThreadPoolExecutor(max(1, threads - 1), "share")
+        self._session: ort.InferenceSession | None = (
+            self._open_replaceable(content, threads) if threads > 1 else open_session(content, name)
+        )
 
     def session(self, for_shares: bool = False) -> ort.InferenceSession:
         """The current session. Any can run a whole frame."""
@@ -39,7 +41,7 @@ class Runner:
             if for_shares and not self._takes_shares:
                 self._session, self._takes_shares = None, True
             if self._session is None:
-                self._session = open_session(self._content + SHARE_AS_INPUT, self._name)
+                self._session = self._open_replaceable(self._content + SHARE_AS_INPUT, 1)
             return self._session
 
     def run_in_shares(self, verdict: list[str], maps: list[str], pixels: Pixels, count: int) -> list[Any]:
@@ -54,3 +56,7 @@ class Runner:
         strongest = results[int(np.argmax([result[0] for result in results]))]
         *stacked, common = zip(*(result[len(verdict) :] for result in results), strict=True)
         return [*strongest[: len(verdict)], *map(np.concatenate, stacked), common[0]]
+
+    def _open_replaceable(self, content: bytes, threads: int) -> ort.InferenceSession:
+        """On the pool's thread: malloc gives a closed session's memory only to the thread that opened it."""
+        return self._pool.submit(open_session, content, self._name, threads).result()
