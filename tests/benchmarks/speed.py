@@ -28,7 +28,7 @@ from trainer.training import Settings, train
 
 DESCRIPTORS = ("balanced", "accurate", "fast", "texture")
 SMALL, WIDE, LARGE = (256, 256), (4096, 256), (2560, 1920)
-ROUNDS, ROUND_S = 5, 0.4
+ROUNDS, ROUND_S = 20, 0.1
 PEAK_MEMORY = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
