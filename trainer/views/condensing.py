@@ -9,7 +9,10 @@ _ROUNDS = 4
 
 def squared_distances(rows: Features, references: Features) -> Features:
     """(rows, references)."""
-    return (references**2).sum(axis=1) - 2 * rows @ references.T + np.einsum("ij,ij->i", rows, rows)[:, None]
+    distances = rows @ (-2 * references.T)
+    distances += (references**2).sum(axis=1)
+    distances += np.einsum("ij,ij->i", rows, rows)[:, None]
+    return distances
 
 
 def condense(samples: Features, count: int) -> Features:
