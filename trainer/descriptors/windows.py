@@ -81,6 +81,13 @@ def average(graph: Graph, x: str, side: int) -> str:
     return graph.op("AveragePool", x, kernel_shape=[side] * 2, strides=[side] * 2) if side > 1 else x
 
 
+def resized(graph: Graph, x: str, factor: float, multiple: int) -> str:
+    """(1, channels, height, width) with each side times `factor`, to the nearest `multiple` of pixels."""
+    units = graph.op("Mul", graph.cast(graph.op("Shape", x, start=2), "f"), factor / multiple)
+    sides = graph.op("Mul", graph.cast(graph.op("Add", units, 0.5), np.int64), multiple)
+    return graph.op("Resize", x, "", "", sides, axes=[2, 3], mode="linear")
+
+
 def _window_size(graph: Graph, extent: str, cell: int) -> str:
     cells = _divide_up(graph, extent, graph.constant(cell))
     pieces = graph.op("Max", graph.op("Div", graph.op("Add", cells, WINDOW_CELLS // 2 - 1), WINDOW_CELLS), 1)
