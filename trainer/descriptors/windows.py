@@ -5,9 +5,11 @@ A window's features depend on all of it, and one window at a time keeps memory f
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 import numpy as np
 from numpy.typing import DTypeLike
+from onnx import TensorProto
 
 from edge_runtime.frames.prepare import Box
 from trainer.graph import Graph
@@ -62,9 +64,8 @@ def add_windows(
     origin = body.op("Min", body.op("Mul", place, size), last)
     results = per_window(body, body.op("Slice", frame, origin, body.op("Add", origin, size)))
     outputs = [(body.op("Identity", go_on), bool), (body.op("Add", origin, corner), np.int64), *results]
-    # The initializers that the file format names are dotted. They belong at the top, where readers look for them.
-    graph.initializers += [tensor for tensor in body.initializers if "." in tensor.name and "/" not in tensor.name]
-    body.initializers = [tensor for tensor in body.initializers if "." not in tensor.name or "/" in tensor.name]
+    graph.initializers += filter(_belongs_at_the_top, body.initializers)
+    body.initializers = list(filterfalse(_belongs_at_the_top, body.initializers))
     proto = body.to_proto({number: (np.int64, []), go_on: (bool, [])}, {name: (kind, None) for name, kind in outputs})
     total = _divide_up(graph, graph.op("Sub", count, first), step)
     origins, *stacked = graph.ops("Loop", len(outputs) - 1, total, "", body=proto)
@@ -86,6 +87,14 @@ def resized(graph: Graph, x: str, factor: float, multiple: int) -> str:
     units = graph.op("Mul", graph.cast(graph.op("Shape", x, start=2), "f"), factor / multiple)
     sides = graph.op("Mul", graph.cast(graph.op("Add", units, 0.5), np.int64), multiple)
     return graph.op("Resize", x, "", "", sides, axes=[2, 3], mode="linear")
+
+
+def _belongs_at_the_top(tensor: TensorProto) -> bool:
+    """Those that the file format names, which are dotted, since readers look for them there.
+
+    And the large 8-bit matrices, of which onnxruntime would keep a further copy inside a loop.
+    """
+    return ("." in tensor.name and "/" not in tensor.name) or tensor.data_type == TensorProto.INT8
 
 
 def _window_size(graph: Graph, extent: str, cell: int) -> str:
