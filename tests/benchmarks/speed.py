@@ -77,14 +77,14 @@ def time_frames(scratch, peers):
     grey, colour = photos(scratch / "grey", 50), photos(scratch / "colour", 50, grey=False)
     for name in DESCRIPTORS:
         model = scratch / f"{name}.onnx"
-        one, two = train(grey, model, Settings(descriptor=name)).inspector, Inspector(model, threads=2)
+        one = train(grey, model, Settings(descriptor=name)).inspector
         in_colour = train(colour, scratch / "colour.onnx", Settings(descriptor=name)).inspector
         sizes[name] = model.stat().st_size
         calls[name, "good"] = partial(one.inspect, cloth(9000))
         calls[name, "defect"] = partial(one.inspect, cloth(9000, DEFECTS))
         calls[name, "colour"] = partial(in_colour.inspect, cloth(9000, grey=False))
         for size in (SMALL, WIDE, LARGE):
-            frame = cloth(9000, size=size)
+            frame, two = cloth(9000, size=size), Inspector(model, threads=2)
             calls[name, size], calls[name, size, 2] = partial(one.inspect, frame), partial(two.inspect, frame)
     ms = milliseconds(calls)
     print_table(
