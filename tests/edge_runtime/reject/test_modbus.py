@@ -6,7 +6,6 @@ import time
 
 import numpy as np
 import pytest
-from pymodbus.pdu.bit_message import WriteSingleCoilRequest
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
@@ -16,6 +15,8 @@ from edge_runtime.reject.modbus import ModbusCoils
 from tests.support.servers import free_port, wait_until
 from tests.support.spot_model import spot_frame
 from tests.support.stations import SPOT, HandFedCamera, running, station_config
+
+WRITE_SINGLE_COIL = 5
 
 
 class Plc:
@@ -36,7 +37,7 @@ class Plc:
         await self._server.serve_forever(background=True)
 
     def _trace(self, sending, pdu):
-        if not sending and isinstance(pdu, WriteSingleCoilRequest):
+        if not sending and pdu.function_code == WRITE_SINGLE_COIL:
             self.writes.append((pdu.address, pdu.bits[0], time.monotonic()))
         return pdu
 
