@@ -23,7 +23,7 @@ class DinoV2:
 
     def __init__(self, graph: Graph, weights: Weights, channels: int) -> None:
         self._graph, self._weights = graph, weights
-        self._matrices: dict[str, str] = {}
+        self._layers: dict[str, list[str]] = {}
         # One token a cell. Resampling each cell to the network's 14-pixel patch is folded into the kernel.
         kernel, bias = weights["patch_embed.proj.weight"], weights["patch_embed.proj.bias"]
         resample = cv2.resize(np.eye(CELL), (CELL, kernel.shape[-1]), interpolation=cv2.INTER_CUBIC)
@@ -76,11 +76,17 @@ class DinoV2:
 
     def _linear(self, x: str, name: str, gain: float | NDArray) -> str:
         graph = self._graph
-        matrix, bias = self._weights[f"{name}.weight"].T * gain, self._weights[f"{name}.bias"] * gain
-        # Seven bits: AVX2 adds pairs of products in 16 bits, and eight would overflow there.
-        step = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / 63
-        if name not in self._matrices:
-            self._matrices[name] = graph.constant(np.round(matrix / step).astype(np.int8))
+        matrix, step, bias = self._stored_layer(name, gain)
         levels, scale, zero = graph.ops("DynamicQuantizeLinear", 3, x)
-        product = graph.op("MatMulInteger", levels, self._matrices[name], zero)
+        product = graph.op("MatMulInteger", levels, matrix, zero)
         return graph.op("Add", graph.op("Mul", graph.cast(product, "f"), graph.op("Mul", scale, step)), bias)
+
+    def _stored_layer(self, name: str, gain: float | NDArray) -> list[str]:
+        """The names of a layer's integer matrix, each column's step and the bias, which are stored once."""
+        if name not in self._layers:
+            matrix, bias = self._weights[f"{name}.weight"].T * gain, self._weights[f"{name}.bias"] * gain
+            # Seven bits: AVX2 adds pairs of products in 16 bits, and eight would overflow there.
+            step = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / 63
+            parts = np.round(matrix / step).astype(np.int8), step, bias
+            self._layers[name] = [self._graph.constant(part) for part in parts]
+        return self._layers[name]
