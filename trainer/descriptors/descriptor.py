@@ -13,7 +13,7 @@ from trainer.descriptors.dinov2 import DinoV2
 from trainer.descriptors.filter_bank import add_filter_bank
 from trainer.descriptors.mobilenet import STAGES, MobileNet
 from trainer.descriptors.own_backbone import add_own_backbone
-from trainer.descriptors.windows import CELL, average, resized
+from trainer.descriptors.windows import CELL, average, mirror
 from trainer.graph import Graph, Tensor
 
 NAMES = ("balanced", "accurate", "fast", "texture", "pixels")
@@ -25,9 +25,7 @@ FILTERS = "filters"
 HUE = "hue"
 """Each cell's own two hues, as logarithms. Among the many other features, a foreign colour would hardly count."""
 DEEP = "_deep"
-"""Ends the name of a source from a network's deep layers, which has a row for about 2 x 2 cells."""
-BALANCED_SIZE = 7 / 8
-"""Of the window, as MobileNet sees it. It saves a fifth of the time, and the filter bank sees the finest detail."""
+"""Ends the name of a source from a network's deep layers, which has the same features for each 2 x 2 cells."""
 DINOV2_BLOCK, DINOV2_DEEP_BLOCK = 6, 10
 DINOV2_CLASSIFIER_BLOCKS = (5, 8, 12)
 """The last blocks say what a picture is of, and not where it is flawed. Only a plain classifier pays for them."""
@@ -92,9 +90,9 @@ def build_descriptor(
         grids = _add_grids(graph, average(graph, image, round(1 / scale)), name, channels, weight_files, plain)
         sources = _add_sources(graph, grids)
     outputs: dict[str, Tensor] = dict.fromkeys(sources, ("f", [None, None]))
-    if name in ("balanced", "accurate"):
-        for source in (source for source in sources if source not in (FILTERS, HUE, LEVEL, POOLED)):
-            outputs[_add_row_of_cell(graph, grids[source], grids[FILTERS], source + _ROW_OF_CELL)] = np.int32, [None]
+    for source in sources:
+        if source.endswith(DEEP):
+            outputs[_add_row_of_cell(graph, grids[source], grids[FILTERS], source + _ROW_OF_CELL)] = np.int64, [None]
     content = graph.to_model({"window": (np.uint8, ["height", "width", channels])}, outputs)
     return Descriptor(Path(name).name, None if name == "pixels" else round(CELL / scale), content)
 
@@ -112,8 +110,7 @@ def _add_grids(
     if name == "fast":
         grids |= _add_halved_mobilenet(graph, image, channels, weights.MOBILENET.load(weight_files))
     elif name != "texture":
-        seen = image if plain else resized(graph, image, BALANCED_SIZE if name == "balanced" else 1, 2 * CELL)
-        grids |= _add_mobilenet(graph, seen, channels, weights.MOBILENET.load(weight_files), plain)
+        grids |= _add_mobilenet(graph, image, channels, weights.MOBILENET.load(weight_files), plain)
     if name == "accurate":
         grids |= _add_dinov2(graph, image, channels, weights.DINOV2_SMALL.load(weight_files), plain)
     return grids
@@ -135,7 +132,8 @@ def _add_dinov2(graph: Graph, image: str, channels: int, learnt: weights.Weights
     network, blocks = DinoV2(graph, learnt, channels), DINOV2_CLASSIFIER_BLOCKS if plain else (DINOV2_BLOCK,)
     grids = {f"dinov2_{block}": grid for block, grid in zip(blocks, network.block_outputs(image, blocks), strict=True)}
     if not plain:
-        (deep,) = network.block_outputs(resized(graph, image, 1 / 2, CELL), (DINOV2_DEEP_BLOCK,))
+        # The padding completes the last patch where the cells are odd in number, and is otherwise unused.
+        (deep,) = network.block_outputs(average(graph, mirror(graph, image, 0, CELL), 2), (DINOV2_DEEP_BLOCK,))
         grids[f"dinov2{DEEP}"] = graph.op("Div", deep, graph.op("ReduceL2", deep, [1]))
     return grids
 
@@ -168,9 +166,13 @@ def _add_sources(graph: Graph, grids: dict[str, str]) -> list[str]:
     return [*(source for source in grids if not source.startswith(POOLED)), LEVEL, POOLED]
 
 
-def _add_row_of_cell(graph: Graph, grid: str, cells: str, name: str) -> str:
-    """For each place in the grid `cells`, the nearest place in `grid`. Both span the window."""
-    own, wanted = (graph.op("Shape", x, start=2) for x in (grid, cells))
-    places = graph.cast(graph.op("Range", 0, graph.op("ReduceProd", own, keepdims=0), 1), np.int32)
-    nearest = graph.op("Resize", graph.op("Reshape", places, own), "", "", wanted, mode="nearest")
-    return graph.op("Reshape", nearest, [-1], name=name)
+def _add_row_of_cell(graph: Graph, deep: str, cells: str, name: str) -> str:
+    """For each place in the grid `cells`, the place in the grid `deep` that covers it."""
+    places = []
+    for axis in (2, 3):
+        count, deep_count = (graph.op("Gather", graph.op("Shape", grid), axis) for grid in (cells, deep))
+        places.append(
+            graph.op("Min", graph.op("Div", graph.op("Range", 0, count, 1), 2), graph.op("Sub", deep_count, 1))
+        )
+    starts = graph.op("Unsqueeze", graph.op("Mul", places[0], deep_count), [1])
+    return graph.op("Reshape", graph.op("Add", starts, places[1]), [-1], name=name)

@@ -82,13 +82,6 @@ def average(graph: Graph, x: str, side: int) -> str:
     return graph.op("AveragePool", x, kernel_shape=[side] * 2, strides=[side] * 2) if side > 1 else x
 
 
-def resized(graph: Graph, x: str, factor: float, multiple: int) -> str:
-    """(1, channels, height, width) with each side times `factor`, to the nearest `multiple` of pixels."""
-    units = graph.op("Mul", graph.cast(graph.op("Shape", x, start=2), "f"), factor / multiple)
-    sides = graph.op("Mul", graph.cast(graph.op("Add", units, 0.5), np.int64), multiple)
-    return graph.op("Resize", x, "", "", sides, axes=[2, 3], mode="linear")
-
-
 def _belongs_at_the_top(tensor: TensorProto) -> bool:
     """Those that the file format names, which are dotted, since readers look for them there.
 

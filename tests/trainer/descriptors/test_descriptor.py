@@ -40,16 +40,22 @@ def test_the_grey_network_equals_the_colour_one_on_a_grey_frame(name):
     assert np.allclose(describe(name, grey)["mobilenet"], describe(name, grey.repeat(3, 2))["mobilenet"], atol=0.02)
 
 
-@pytest.mark.parametrize(
-    ("name", "source"), [("balanced", "mobilenet"), ("balanced", "mobilenet_deep"), ("accurate", "dinov2_deep")]
-)
-@pytest.mark.parametrize(("rows", "columns"), [(16, 12), (9, 13)])
-def test_a_source_with_a_grid_of_its_own_changes_most_at_the_defects_cell(name, source, rows, columns):
+@pytest.mark.parametrize("source", ["mobilenet_deep", "dinov2_deep"])
+@pytest.mark.parametrize(("rows", "columns"), [(8, 12), (9, 13)])
+def test_deep_features_are_shared_by_two_by_two_cells_and_lie_on_the_defect(source, rows, columns):
     frame = new_cloth(0, size=(16 * columns, 16 * rows))
-    marked = cv2.circle(frame.copy(), (16 * 9 + 8, 16 * 2 + 8), 10, (0, 0, 0), -1)
-    usual, changed = (describe(name, x)[source].reshape(rows, columns, -1) for x in (frame, marked))
+    marked = cv2.circle(frame.copy(), (16 * 8 + 12, 16 * 2 + 12), 10, (0, 0, 0), -1)
+    usual, changed = (describe("accurate", x)[source].reshape(rows, columns, -1) for x in (frame, marked))
+    assert np.array_equal(usual[:8, :12], usual[:8:2, :12:2].repeat(2, axis=0).repeat(2, axis=1))
     change = np.linalg.norm(changed - usual, axis=2)
-    assert np.abs(np.argwhere(change == change.max()) - [2, 9]).max(axis=1).min() <= 1
+    assert change[2, 8] == change.max()
+
+
+def test_a_wider_window_shows_mobilenet_the_same_scale():
+    frame = new_cloth(0, size=(272, 256))
+    frames = frame[:, :256].copy(), frame
+    usual, wider = (describe("balanced", x)["mobilenet_deep"].reshape(16, x.shape[1] // 16, -1) for x in frames)
+    assert np.linalg.norm(wider[:, :8] - usual[:, :8]) < 0.2 * np.linalg.norm(usual[:, :8])
 
 
 def test_the_border_is_not_the_most_unusual_part_of_a_frame():
