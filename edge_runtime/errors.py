@@ -9,5 +9,9 @@ class FrameError(BeltsightError):
     """One frame cannot be inspected. It gets no verdict; other frames can go on."""
 
 
+class InferenceError(FrameError):
+    """A frame is sound, but the model failed on it."""
+
+
 class ModelError(BeltsightError):
     """A file is not a model that this release can run."""

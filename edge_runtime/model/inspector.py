@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.errors import FrameError
+from edge_runtime.errors import InferenceError
 from edge_runtime.frames.decode import Frame
 from edge_runtime.frames.prepare import Pixels
 from edge_runtime.model.inspection import Inspection
@@ -50,7 +50,7 @@ class Inspector:
         pixels = self.info.frame.prepare(frame)
         score, defect, present, *maps = self._run(self._outputs, pixels)
         if not math.isfinite(score):
-            raise FrameError("The model gave no finite score for this frame. Train it again on frames like this one.")
+            raise InferenceError("The model gave no finite score for this frame. Train it again on frames like it.")
         defect_map = DefectMap(*maps) if maps else None
         if not defect:
             return Inspection(verdict="good", labels=[], score=float(score), regions=[]), defect_map
@@ -70,7 +70,7 @@ class Inspector:
                 return self._runner.run_in_shares(_VERDICT, _MAP, pixels, count)
             return self._runner.session().run(outputs, {"frame": pixels})
         except Exception as error:  # onnxruntime's exceptions share no narrower base
-            raise FrameError(f"The model failed on a frame of shape {pixels.shape}: {str(error)[:200]}") from error
+            raise InferenceError(f"The model failed on a frame of shape {pixels.shape}: {str(error)[:200]}") from error
 
     def _share_count(self, pixels: Pixels) -> int:
         """Never more than the frame has windows, which are at most one and a half usual sides long."""

@@ -7,7 +7,7 @@ from edge_runtime.belt.motion import Profile, profile_of
 from edge_runtime.cameras.capture import Capture, Fault
 from edge_runtime.cameras.health import is_black
 from edge_runtime.config.camera import CameraConfig
-from edge_runtime.errors import FrameError
+from edge_runtime.errors import FrameError, InferenceError
 from edge_runtime.frames.decode import Frame
 from edge_runtime.frames.files import as_text
 from edge_runtime.model.inspection import Inspection
@@ -42,7 +42,10 @@ def judge(capture: Capture, camera: CameraConfig, slot: ModelSlot) -> Verdict | 
         inference_s = time.monotonic() - started_s
         profile = profile_of(frame, camera.direction) if camera.measures_motion else None
     except FrameError as error:
-        return Fault("unreadable", prefix + as_text(str(error)).removeprefix(prefix))
+        return Fault(
+            "error" if isinstance(error, InferenceError) else "unreadable",
+            prefix + as_text(str(error)).removeprefix(prefix),
+        )
     except Exception as error:  # onnxruntime's and OpenCV's exceptions share no narrower base
         return Fault("error", f"{prefix}Inspection failed: {as_text(str(error))[:300]}")
     return Verdict(frame, inspector, inspection, inference_s, profile)
