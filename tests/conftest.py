@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from tests.support.mosquitto import Collector, Mosquitto
 from trainer.demo.cloth import save_cloth_photos
-from trainer.training import Settings, train
+from trainer.workflows.train import Settings, train
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

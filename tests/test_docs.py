@@ -12,8 +12,8 @@ from edge_runtime.commands import main
 from tests.support.cloth import beltsight, require_weights
 from tests.support.programs import BELTSIGHT
 from tests.support.servers import Process, wait_until
+from trainer.backbones.weights import MOBILENET
 from trainer.demo.cloth import save_cloth_photos
-from trainer.descriptors.weights import MOBILENET
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "models" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -15,7 +15,7 @@ from edge_runtime.errors import FrameError
 from edge_runtime.frames.limits import MAX_IMAGE_BYTES, MAX_PIXELS, check_pixels
 from edge_runtime.frames.prepare import FrameSpec
 from edge_runtime.model.session import MAX_MODEL_BYTES
-from trainer.labels.text import MAX_LABEL_BYTES
+from trainer.data.formats.text import MAX_LABEL_BYTES
 
 SIDE = 16_000
 CAPPED = """
@@ -24,7 +24,7 @@ from pathlib import Path
 from edge_runtime import Inspector
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.decode import read_image
-from trainer.labels.reading import read_examples
+from trainer.data.reading import read_examples
 
 cap = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + 48 * 2**20
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))

@@ -3,13 +3,14 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from edge_runtime import Inspector
 from edge_runtime.frames.decode import read_image
 from edge_runtime.model.metadata import FORMAT_VERSION
-from trainer.labels.example import Example
-from trainer.teaching import teach
+from trainer.data.example import Example
+from trainer.workflows.teach import teach
 
 MODELS = Path(__file__).parents[1] / "models"
 
@@ -26,6 +27,12 @@ def assert_judges(inspector, sample):
 
 def test_the_model_opens_and_judges(sample):
     assert_judges(Inspector(sample / "cloth.onnx"), sample)
+
+
+def test_several_threads_give_the_same_verdict_on_a_wide_frame(sample):
+    frame = np.hstack([read_image(sample / f"{name}.png") for name in ("good", "hole", "good", "good")])
+    one, three = (Inspector(sample / "cloth.onnx", threads).inspect(frame) for threads in (1, 3))
+    assert (three.verdict, three.score) == ("defect", pytest.approx(one.score, rel=1e-4))
 
 
 def test_the_state_opens_and_is_taught(sample, tmp_path):

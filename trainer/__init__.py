@@ -1,4 +1,4 @@
-"""The workstation side of Beltsight: labels -> descriptors -> projection -> reference set -> calibration -> ONNX."""
+"""The workstation side of Beltsight: data -> features -> scorers -> selection -> export. Start at `workflows`."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -25,6 +25,7 @@ class Graph:
     def __init__(self, numbers: Iterator[int] | None = None) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.initializers: list[onnx.TensorProto] = []
+        self._optional_inputs: list[onnx.ValueInfoProto] = []
         self._numbers = numbers or itertools.count()
 
     def body(self) -> "Graph":
@@ -41,6 +42,18 @@ class Graph:
         name = name or self.fresh_name("constant")
         self.initializers.append(numpy_helper.from_array(array.astype("f") if array.dtype.kind == "f" else array, name))
         return name
+
+    def optional_input(self, name: str, tensor: Tensor, default: str) -> str:
+        """Declare an input that a caller may leave out. Returns the name of its value, or else of `default`'s."""
+        (described,) = _described({name: tensor})
+        self._optional_inputs.append(helper.make_value_info(name, helper.make_optional_type_proto(described.type)))
+        given, omitted = self.body(), self.body()
+        return self.op(
+            "If",
+            self.op("OptionalHasElement", name),
+            then_branch=given.to_proto({}, {given.op("OptionalGetElement", name): tensor}),
+            else_branch=omitted.to_proto({}, {omitted.op("Identity", default): tensor}),
+        )
 
     def op(self, op_type: str, *inputs: str | ArrayLike, name: str | None = None, **attributes: Any) -> str:
         """Add a node with one result. An input is a result's name, "" for an omitted one, or a value."""
@@ -72,8 +85,9 @@ class Graph:
 
     def to_proto(self, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]) -> onnx.GraphProto:
         """The finished graph."""
+        all_inputs = _described(inputs) + self._optional_inputs
         return helper.make_graph(
-            self.nodes, self.fresh_name("graph"), _described(inputs), _described(outputs), self.initializers
+            self.nodes, self.fresh_name("graph"), all_inputs, _described(outputs), self.initializers
         )
 
     def to_model(

@@ -9,7 +9,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Progress(Protocol):
+class ProgressBar(Protocol):
     """Passes `steps` through, and may show how many of `total` are done."""
 
     def __call__(self, steps: Iterable[T], title: str, total: int | None) -> Iterable[T]: ...
@@ -20,6 +20,6 @@ def silent(steps: Iterable[T], title: str, total: int | None) -> Iterable[T]:
     return steps
 
 
-def in_parallel(step: Callable[[T], R], items: Sequence[T], progress: Progress, title: str) -> list[R]:
+def in_parallel(step: Callable[[T], R], items: Sequence[T], progress: ProgressBar, title: str) -> list[R]:
     """`step` of each item, on all cores."""
     return list(progress(ordered_map(step, items), title, len(items)))

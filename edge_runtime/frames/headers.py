@@ -1,4 +1,7 @@
-"""What an image file declares, read before any memory is spent on its pixels."""
+"""What an image file declares, read before any memory is spent on its pixels.
+
+Pillow is not used for this, because it refuses TIFFs that OpenCV decodes, such as those of 10 or 14 bits.
+"""
 
 import os
 import re

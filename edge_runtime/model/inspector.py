@@ -66,13 +66,13 @@ class Inspector:
 
     def _run(self, outputs: list[str], pixels: Pixels) -> list[Any]:
         try:
-            if outputs is self._outputs and self._threads > 1 and (count := self._share_count(pixels)) > 1:
-                return self._runner.run_in_shares(_VERDICT, _MAP, pixels, count)
+            if outputs is self._outputs and self._runner.takes_shards and (count := self._shard_count(pixels)) > 1:
+                return self._runner.run_in_shards(_VERDICT, _MAP, pixels, count)
             return self._runner.session().run(outputs, {"frame": pixels})
         except Exception as error:  # onnxruntime's exceptions share no narrower base
             raise InferenceError(f"The model failed on a frame of shape {pixels.shape}: {str(error)[:200]}") from error
 
-    def _share_count(self, pixels: Pixels) -> int:
+    def _shard_count(self, pixels: Pixels) -> int:
         """Never more than the frame has windows, which are at most one and a half usual sides long."""
         roi, longest = self.info.frame.roi, 1.5 * (self.info.window_side or math.inf)
         return min(

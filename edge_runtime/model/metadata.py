@@ -12,8 +12,10 @@ VERSION_KEY = "beltsight.format"
 INFO_KEY = "beltsight.info"
 THRESHOLD = "threshold"
 """The name of the initializer that the score is compared with."""
-SHARE = "share"
-"""The name of the initializer [i, n] by which a detector inspects every n-th window, from the i-th on."""
+SHARD = "shard"
+"""The name of the optional input [i, n] by which a detector inspects every n-th window, from the i-th on."""
+DEFAULT_SHARD = "share"
+"""The name of the initializer, [0, 1], that stands in for SHARD when it is not given."""
 UNKNOWN = "unknown"
 """The label of a defect that is of no taught type."""
 
@@ -38,10 +40,10 @@ class ModelInfo(BaseModel, frozen=True):
     """Width and height of a typical training image."""
     threshold: FiniteFloat
     background: FiniteFloat = 0
-    """The usual score of a good cell, before any view's own alarm."""
+    """The usual score of a good cell, before any scorer's own alarm."""
     good_scores: GoodScores | None
     window_side: PositiveInt | None = None
-    """A window's usual side in the frame's pixels. None if the graph has no SHARE."""
+    """A window's usual side in the frame's pixels. None for a plain classifier, and if the frame is not cut up."""
     descriptor: str
     method: str
     training: dict[str, Any] = {}

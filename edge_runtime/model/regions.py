@@ -36,7 +36,7 @@ class DefectMap:
         if not len(alarmed):
             return []
         scores = self.scores[alarmed]
-        # A view of the whole window lifts all its cells, so what locates a defect is a cell's rise over the rest.
+        # A scorer of the whole window lifts all its cells, so what locates a defect is a cell's rise over the rest.
         rise = scores - _window_median(scores)
         # Beside the strongest, a cell counts if its rise would have raised an alarm in an otherwise good window.
         strongest = rise.max(axis=(1, 2), keepdims=True)

@@ -1,7 +1,7 @@
 """Running a model's graph on one frame, with one core or several.
 
 onnxruntime's own threads split every node, and a window's nodes are too small for that to pay in full. So each core
-takes its share of the windows, if a frame has several.
+takes a shard of the windows, if a frame has several and the model has the input SHARD.
 """
 
 import threading
@@ -12,51 +12,55 @@ import numpy as np
 import onnxruntime as ort
 
 from edge_runtime.frames.prepare import Pixels
-from edge_runtime.model.metadata import SHARE
+from edge_runtime.model.metadata import SHARD
 from edge_runtime.model.session import open_session
-
-SHARE_AS_INPUT = b":\x15Z\x13\n\x05share\x12\n\n\x08\x08\x07\x12\x04\n\x02\x08\x02"
-"""An ONNX model that only declares the input SHARE, int64 (2). Protobuf merges what is appended to a message, so this
-lets us feed that initializer. Declared in the file itself, it would make onnxruntime warn every other reader."""
 
 
 class Runner:
     """Holds one session at a time, since each has its own copy of the weights.
 
-    That session has `threads` threads until the first frame that is run in shares, and one from then on.
+    That session has `threads` threads until the first frame that is run in shards, and one from then on.
     """
 
     def __init__(self, content: bytes, name: str, threads: int) -> None:
-        self._content, self._name = content, name
-        self._takes_shares = False
+        self._content, self._name, self._threads = content, name, threads
+        self._sharding = False
         self._lock = threading.Lock()
-        self._pool = ThreadPoolExecutor(max(1, threads - 1), "share")
-        self._session: ort.InferenceSession | None = (
-            self._open_replaceable(content, threads) if threads > 1 else open_session(content, name)
-        )
+        self._opener = ThreadPoolExecutor(1, "model")
+        self._caller = threading.local()
+        session = self._open_replaceable(threads) if threads > 1 else open_session(content, name)
+        self._session: ort.InferenceSession | None = session
+        self.takes_shards = threads > 1 and any(entry.name == SHARD for entry in session.get_inputs())
+        """Whether `run_in_shards` can be used."""
 
-    def session(self, for_shares: bool = False) -> ort.InferenceSession:
+    def session(self, for_shards: bool = False) -> ort.InferenceSession:
         """The current session. Any can run a whole frame."""
         with self._lock:
-            if for_shares and not self._takes_shares:
-                self._session, self._takes_shares = None, True
+            if for_shards and not self._sharding:
+                self._session, self._sharding = None, True
             if self._session is None:
-                self._session = self._open_replaceable(self._content + SHARE_AS_INPUT, 1)
+                self._session = self._open_replaceable(1)
             return self._session
 
-    def run_in_shares(self, verdict: list[str], maps: list[str], pixels: Pixels, count: int) -> list[Any]:
-        """The `verdict` outputs, score first, of the strongest of `count` shares; then the `maps` of all.
+    def run_in_shards(self, verdict: list[str], maps: list[str], pixels: Pixels, count: int) -> list[Any]:
+        """The `verdict` outputs, score first, of the strongest of `count` shards; then the `maps` of all.
 
-        The last of `maps` is the same for every share, and the others have a row for each window.
+        The last of `maps` is the same for every shard, and the others have a row for each window.
         """
-        run = self.session(for_shares=True).run
-        first, *rest = ({"frame": pixels, SHARE: np.array([part, count])} for part in range(count))
-        others = [self._pool.submit(run, verdict + maps, feed) for feed in rest]
+        run = self.session(for_shards=True).run
+        first, *rest = ({"frame": pixels, SHARD: np.array([part, count])} for part in range(count))
+        others = [self._helpers().submit(run, verdict + maps, feed) for feed in rest]
         results = [run(verdict + maps, first), *(other.result() for other in others)]
         strongest = results[int(np.argmax([result[0] for result in results]))]
         *stacked, common = zip(*(result[len(verdict) :] for result in results), strict=True)
         return [*strongest[: len(verdict)], *map(np.concatenate, stacked), common[0]]
 
-    def _open_replaceable(self, content: bytes, threads: int) -> ort.InferenceSession:
-        """On the pool's thread: malloc gives a closed session's memory only to the thread that opened it."""
-        return self._pool.submit(open_session, content, self._name, threads).result()
+    def _helpers(self) -> ThreadPoolExecutor:
+        """The calling thread's own further threads, so that callers never queue behind each other's shards."""
+        if not hasattr(self._caller, "helpers"):
+            self._caller.helpers = ThreadPoolExecutor(self._threads - 1, "shard")
+        return self._caller.helpers
+
+    def _open_replaceable(self, threads: int) -> ort.InferenceSession:
+        """Always on the same thread: malloc gives a closed session's memory only to the thread that opened it."""
+        return self._opener.submit(open_session, self._content, self._name, threads).result()

@@ -21,9 +21,9 @@ from edge_runtime.frames.decode import read_image
 from edge_runtime.parallel import ordered_map
 from tests.benchmarks.case_folder import find_cases
 from tests.benchmarks.tables import print_table
-from trainer.outcome import Outcome, figures_of
-from trainer.training import Settings, train
-from trainer.views.methods import METHODS
+from trainer.scorers.estimators import METHODS
+from trainer.selection.metrics import Outcome, figures_of
+from trainer.workflows.train import Settings, train
 
 FALSE_ALARM_RATE = 0.05
 EXPOSURES = (0.85, 1.15)

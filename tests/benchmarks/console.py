@@ -26,7 +26,7 @@ from trainer.console.records.database import Database
 from trainer.demo.cloth import save_cloth_photos, simulate_cloth
 from trainer.demo.line import TRAINING_PHOTOS
 from trainer.demo.mill import chalked_cloth
-from trainer.training import Settings, train
+from trainer.workflows.train import Settings, train
 
 STATIONS = 10
 ROLL_DEFECTS = 1000

@@ -9,7 +9,7 @@ import numpy as np
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.decode import read_image
 from edge_runtime.frames.prepare import FrameSpec
-from trainer.labels.reading import read_examples
+from trainer.data.reading import read_examples
 
 IMAGE_SIZE = (25, 24)  # the 600 features of the fabric paper
 SPLIT_ATTEMPTS = 100

@@ -24,7 +24,7 @@ from edge_runtime.model.session import open_session
 from tests.benchmarks.tables import print_table
 from tests.support.programs import BELTSIGHT
 from trainer.demo.cloth import DEFECTS, simulate_cloth
-from trainer.training import Settings, train
+from trainer.workflows.train import Settings, train
 
 DESCRIPTORS = ("balanced", "accurate", "fast", "texture")
 SMALL, WIDE, LARGE = (256, 256), (4096, 256), (2560, 1920)

@@ -21,8 +21,8 @@ def calibrate(
     GOOD is a folder or a video of good product that the model was not trained on.
     """
     from trainer.commands.terminal import show_lines, show_notes, show_progress
-    from trainer.recalibration import recalibrate, set_threshold
-    from trainer.summary import Summary
+    from trainer.export.summary import TrainingSummary
+    from trainer.workflows.calibrate import recalibrate, set_threshold
 
     if good and threshold is None:
         info, before, after = recalibrate(model, good, false_alarm_rate, output, show_progress)
@@ -31,6 +31,6 @@ def calibrate(
         info, lines = set_threshold(model, threshold, output), []
     else:
         raise click.UsageError("Give either GOOD, with or without --false-alarm-rate, or --threshold.")
-    summary = Summary.of(info, output)
+    summary = TrainingSummary.of(info, output)
     show_lines([*lines, summary.threshold_line(info), ("Saved", str(output))])
     show_notes(summary.advice())

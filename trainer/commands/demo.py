@@ -19,7 +19,7 @@ def demo(frames: int, folder: Path, console: bool, port: int) -> None:
     from trainer.demo.broker import embedded_broker
     from trainer.demo.cloth import save_cloth_photos
     from trainer.demo.line import TRAINING_PHOTOS
-    from trainer.training import Settings, train
+    from trainer.workflows.train import Settings, train
 
     click.secho("1. Training on simulated cloth with holes, stains and broken yarns", bold=True)
     model, photos = folder / "cloth.onnx", save_cloth_photos(folder / "photos", TRAINING_PHOTOS)

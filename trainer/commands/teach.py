@@ -18,9 +18,9 @@ def teach(model: Path, data: Path, output: Path, device: str) -> None:
     DATA holds only the new photos, laid out as for `train`. The original photos are not needed, but the training
     state beside MODEL is.
     """
-    from trainer import teaching
     from trainer.commands.terminal import show_progress, show_saved
-    from trainer.labels.reading import read_examples
+    from trainer.data.reading import read_examples
+    from trainer.workflows import teach as workflow
 
-    taught = teaching.teach(model, read_examples(data), output, device, show_progress)
+    taught = workflow.teach(model, read_examples(data), output, device, show_progress)
     show_saved(taught.saved, output, *taught.lines())

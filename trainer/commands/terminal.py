@@ -12,7 +12,7 @@ from rich.progress import track
 from edge_runtime.events.lines import printable
 
 if TYPE_CHECKING:
-    from trainer.saving import Saved
+    from trainer.workflows.common import Saved
 
 T = TypeVar("T")
 

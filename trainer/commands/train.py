@@ -45,14 +45,14 @@ def train(data: Path, output: Path, scale: str | None, **options: Any) -> None:
 
     DATA is a folder of class folders, or a CSV with the columns image and labels (and optionally group and boxes).
     """
-    from trainer import training
     from trainer.commands.terminal import show_progress, show_saved
     from trainer.report.page import write_report
+    from trainer.workflows import train as workflow
 
     if options["good"] and options["no_good_class"]:
         raise click.UsageError("Give --good or --no-good-class, not both.")
-    settings = training.Settings(scale=float(scale) if scale else None, **options)
-    saved, report = training.train(data, output, settings, show_progress), output.with_suffix(".report.html")
+    settings = workflow.Settings(scale=float(scale) if scale else None, **options)
+    saved, report = workflow.train(data, output, settings, show_progress), output.with_suffix(".report.html")
     notes = [*saved.notes, _SEEN]
     write_report(
         report, f"Training of {output.name}", saved.inspector, saved.examples, saved.outcomes, saved.lines(), notes

@@ -7,25 +7,48 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 from amqtt.broker import Broker
 from amqtt.session import Session
+from paho.mqtt.client import topic_matches_sub
 
 HOST = "127.0.0.1"
+REFUSED = 0x80
+"""MQTT's answer to a subscription that is not granted."""
 
 
 class _Broker(Broker):
-    """Mends two habits of amqtt's with retained messages.
+    """A broker that keeps the retained messages itself, and sends them at QoS 0 to whoever subscribes.
 
-    It offers a new client those of everyone's subscriptions, and drops it if another subscribes meanwhile. And it
-    answers a client no further until it has acknowledged them, so they go at QoS 0.
+    amqtt would offer a new client those of everyone's subscriptions, and drop it if another subscribes meanwhile. It
+    would also answer a client no further until that client had acknowledged them.
     """
 
-    async def _publish_retained_messages_for_subscription(
-        self, subscription: tuple[str, int], session: Session
+    def __init__(self, settings: dict[str, Any]) -> None:
+        super().__init__(settings)
+        self.kept: dict[str, bytes] = {}
+
+    async def retain_message(
+        self,
+        source_session: Session | None,
+        topic_name: str | None,
+        data: bytes | bytearray | None,
+        qos: int | None = None,
     ) -> None:
-        if any(subscriber is session for subscriber, _ in self._subscriptions.get(subscription[0], ())):
-            await super()._publish_retained_messages_for_subscription((subscription[0], 0), session)
+        if topic_name and data:
+            self.kept[topic_name] = bytes(data)
+        elif topic_name:
+            self.kept.pop(topic_name, None)
+
+    async def add_subscription(self, subscription: tuple[str, int], session: Session) -> int:
+        granted = await super().add_subscription(subscription, session)
+        if granted != REFUSED and session.client_id:
+            _, client = self.sessions[session.client_id]
+            for topic, data in list(self.kept.items()):
+                if topic_matches_sub(subscription[0], topic):
+                    await client.mqtt_publish(topic, data, 0, retain=True)
+        return granted
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""The fitted model as one ONNX file."""
+"""The files of a fitted model: the ONNX graph with its summary, the parity check, and the training state."""

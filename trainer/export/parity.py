@@ -8,10 +8,10 @@ from statistics import median
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.prepare import Pixels
 from edge_runtime.model.inspector import Inspector
-from trainer.descriptors.describer import Describer
-from trainer.features.survey import even_sample, read_pixels
-from trainer.model import Model
-from trainer.progress import Progress, in_parallel
+from trainer.data.audit import even_sample, read_pixels
+from trainer.features.describer import Describer
+from trainer.progress import ProgressBar, in_parallel
+from trainer.selection.model import Model
 
 TOLERANCE = 0.02
 """Of a score's size, or of one deviation of good frames if that is more. Rounding stays far below it."""
@@ -19,7 +19,7 @@ TIMED_RUNS = 3
 
 
 def check_export(
-    inspector: Inspector, model: Model, describer: Describer, images: Sequence[Path], progress: Progress
+    inspector: Inspector, model: Model, describer: Describer, images: Sequence[Path], progress: ProgressBar
 ) -> None:
     """Raise if the file scores any of `images` differently from `model`."""
 

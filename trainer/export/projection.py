@@ -1,4 +1,4 @@
-"""A fitted projection as ONNX nodes."""
+"""The ONNX form of a method's fitted projection."""
 
 from dataclasses import dataclass
 

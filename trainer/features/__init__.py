@@ -1,1 +1,1 @@
-"""From labelled images to the table of features that everything after it works on."""
+"""Features: what each source is, how a frame is cut into windows and described, and the table that holds them."""

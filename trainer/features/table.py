@@ -1,6 +1,6 @@
 """The features of a training set, as flat arrays.
 
-An image has one or more takes (itself, and altered copies), a take has windows, and a window has cells.
+An image has one or more copies (the original, and augmented ones), a copy has windows, and a window has cells.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,13 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from trainer.descriptors.descriptor import LEVEL, POOLED
+from trainer.features.sources import FeatureSource
 
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Features = NDArray[Any]
 """Floats: 32 bits as described and stored, 64 wherever a model is fitted or checked."""
-WINDOW_SOURCES = (LEVEL, POOLED)
 
 
 class Image(BaseModel, frozen=True):
@@ -36,20 +35,20 @@ class Image(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Table:
-    """Rows are sorted by their owner, and an image's first take is the image as it was saved."""
+    """Rows are sorted by their owner, and an image's first copy is the image as it was saved."""
 
     images: list[Image]
-    take_image: Indices
+    copy_image: Indices
     mirrored: Mask
-    """The takes that are mirror images. Only their cells are learnt from: a whole part in mirror image may be wrong."""
-    window_take: Indices
+    """The mirrored copies. Only their cells are learnt from, since a whole part in mirror image may be wrong."""
+    window_copy: Indices
     cell_window: Indices
     typical: Mask
     """The cells that were drawn at random. The others were kept because they looked suspicious."""
     candidate: Mask
     """The cells that may show their image's defect: those in its boxes, or all if it has none."""
-    features: dict[str, Features]
-    """(windows, features) for WINDOW_SOURCES, (cells, features) for the others."""
+    features: dict[FeatureSource, Features]
+    """By source, (windows, features) if it has one row a window, and otherwise (cells, features)."""
 
     @classmethod
     def join(cls, tables: Sequence["Table"]) -> "Table":
@@ -61,56 +60,58 @@ class Table:
 
         return cls(
             [image for table in tables for image in table.images],
-            renumbered([table.take_image for table in tables]),
+            renumbered([table.copy_image for table in tables]),
             np.concatenate([table.mirrored for table in tables]),
-            renumbered([table.window_take for table in tables]),
+            renumbered([table.window_copy for table in tables]),
             renumbered([table.cell_window for table in tables]),
             np.concatenate([table.typical for table in tables]),
             np.concatenate([table.candidate for table in tables]),
-            {name: np.concatenate([table.features[name] for table in tables]) for name in tables[0].features},
+            {source: np.concatenate([table.features[source] for table in tables]) for source in tables[0].features},
         )
 
     def select(self, images: Mask) -> "Table":
         """Only the chosen images."""
-        takes = images[self.take_image]
-        windows = takes[self.window_take]
+        copies = images[self.copy_image]
+        windows = copies[self.window_copy]
         cells = windows[self.cell_window]
         return Table(
             list(compress(self.images, images)),
-            (images.cumsum() - 1)[self.take_image[takes]],
-            self.mirrored[takes],
-            (takes.cumsum() - 1)[self.window_take[windows]],
+            (images.cumsum() - 1)[self.copy_image[copies]],
+            self.mirrored[copies],
+            (copies.cumsum() - 1)[self.window_copy[windows]],
             (windows.cumsum() - 1)[self.cell_window[cells]],
             self.typical[cells],
             self.candidate[cells],
-            {name: rows[windows if name in WINDOW_SOURCES else cells] for name, rows in self.features.items()},
+            {source: rows[windows if source.per_window else cells] for source, rows in self.features.items()},
         )
 
     @cached_property
-    def cell_take(self) -> Indices:
-        """Each cell's take."""
-        return self.window_take[self.cell_window]
+    def cell_copy(self) -> Indices:
+        """Each cell's copy."""
+        return self.window_copy[self.cell_window]
 
     @cached_property
-    def first_take(self) -> Indices:
-        """Each image's own take."""
-        return starts_of(self.take_image)
+    def originals(self) -> Indices:
+        """The copy of each image that is not augmented."""
+        return starts_of(self.copy_image)
 
-    def row_take(self, source: str) -> Indices:
-        """The take of each row of `features[source]`."""
-        return self.window_take if source in WINDOW_SOURCES else self.cell_take
+    def row_copy(self, source: FeatureSource) -> Indices:
+        """The copy of each row of `features[source]`."""
+        return self.window_copy if source.per_window else self.cell_copy
 
-    def row_image(self, source: str) -> Indices:
+    def row_image(self, source: FeatureSource) -> Indices:
         """The image of each row of `features[source]`."""
-        return self.take_image[self.row_take(source)]
+        return self.copy_image[self.row_copy(source)]
 
-    def for_cells(self, source: str, judge: Callable[[Features], Features], cells: Indices | None = None) -> Features:
-        """`judge` of a source's rows, as one result for each of `cells`, or for every cell."""
+    def for_cells(
+        self, source: FeatureSource, score: Callable[[Features], Features], cells: Indices | None = None
+    ) -> Features:
+        """`score` of a source's rows, as one result for each of `cells`, or for every cell."""
         chosen = slice(None) if cells is None else cells
-        if source not in WINDOW_SOURCES:
-            return judge(self.features[source][chosen])
+        if not source.per_window:
+            return score(self.features[source][chosen])
         windows, place = np.unique(self.cell_window[chosen], return_inverse=True)
-        return judge(self.features[source][windows])[place]
+        return score(self.features[source][windows])[place]
 
     @property
     def frame_cells(self) -> int:
@@ -126,9 +127,9 @@ class Table:
         """(images, labels): which image has which label."""
         return np.array([[label in image.labels for label in labels] for image in self.images], bool)
 
-    def per_take(self, cell_values: NDArray[np.floating]) -> NDArray[np.floating]:
-        """Each take's greatest value."""
-        return np.maximum.reduceat(cell_values, starts_of(self.cell_take))
+    def per_copy(self, cell_values: NDArray[np.floating]) -> NDArray[np.floating]:
+        """Each copy's greatest value."""
+        return np.maximum.reduceat(cell_values, starts_of(self.cell_copy))
 
 
 def starts_of(owners: Indices) -> Indices:

@@ -13,7 +13,7 @@ from trainer.methods.linalg import column_signs
 from trainer.methods.projection import Projection
 
 
-class Discriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A supervised transformer whose fitted form is one `Projection`."""
 
     _takes_multi_hot: ClassVar[bool] = False
@@ -33,6 +33,9 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         tags.target_tags.required = True
         return tags
 
+    def _check_settings(self) -> None:
+        """Raise ValueError for a setting that is out of range. A method that has settings overrides this."""
+
     def _read_samples(self, X: Array, *, reset: bool) -> Array:
         """X as finite float64 in its own library. scikit-learn's check would move a GPU array to numpy."""
         if not is_foreign(X):
@@ -47,7 +50,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def _read_training_set(self, X: Array, y: Array) -> tuple[Array, Labels]:
         """Check the settings and the data at the start of `fit`, and record `classes_`."""
-        self._validate_params()
+        self._check_settings()
         X = self._read_samples(X, reset=True)
         labels = read_labels(y, X.shape[0], allow_multi_hot=self._takes_multi_hot)
         if (labels.indicator == labels.indicator[0]).all():

@@ -1,18 +1,18 @@
 """3E-LDA, the baseline of I3E-LDA: Li et al., "3E-LDA: Three Enhancements to Linear Discriminant Analysis" (2021)."""
 
-from typing import Any, ClassVar, Self
+from typing import Self
 
 from trainer.methods.backend import Array, namespace, to_numpy
-from trainer.methods.base import Discriminant, eigenvector_projection
+from trainer.methods.base import Projector, eigenvector_projection
 from trainer.methods.linalg import thin_svd, unit_columns
-from trainer.methods.robust_scatter import SCATTER_CONSTRAINTS, robust_scatter
+from trainer.methods.robust_scatter import check_scatter_settings, robust_scatter
 from trainer.methods.scaling import standardise
 
 RANK_CUT = 1e-7
 NULL_SIGNAL_CUT = 1e-6
 
 
-class E3LDA(Discriminant):
+class E3LDA(Projector):
     """3E-LDA: directions in the null space of the within-class scatter first, then Fisher's directions.
 
     It is weak when there are about as many samples as features. The features are taken in their own units.
@@ -29,8 +29,6 @@ class E3LDA(Discriminant):
     classes_ : (n_classes,)
     stuck_features_ : (n_features,) bool, the features that vary within no class. They get no weight.
     """
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = SCATTER_CONSTRAINTS
 
     def __init__(self, n_neighbors: int = 5, beta_scale: float = 1.0) -> None:
         self.n_neighbors = n_neighbors
@@ -52,6 +50,9 @@ class E3LDA(Discriminant):
         self.projection_ = eigenvector_projection(mean, scale, directions)
         self.stuck_features_ = to_numpy(stuck)
         return self
+
+    def _check_settings(self) -> None:
+        check_scatter_settings(self.n_neighbors, self.beta_scale)
 
 
 def _null_then_fisher(within: Array, between: Array) -> Array:

@@ -1,9 +1,9 @@
 """Fisherfaces, the baseline of KCCA: Belhumeur, Hespanha and Kriegman, "Eigenfaces vs. Fisherfaces" (1997)."""
 
-from typing import Any, ClassVar, Self
+from typing import Self
 
 from trainer.methods.backend import Array, beside, namespace
-from trainer.methods.base import Discriminant, eigenvector_projection
+from trainer.methods.base import Projector, eigenvector_projection
 from trainer.methods.linalg import thin_svd, unit_columns
 from trainer.methods.scaling import standardise
 
@@ -11,7 +11,7 @@ RANK_CUT = 1e-10
 WITHIN_RIDGE = 1e-10
 
 
-class Fisherfaces(Discriminant):
+class Fisherfaces(Projector):
     """Principal components down to n_samples - n_classes, then Fisher's discriminant.
 
     Attributes
@@ -20,8 +20,6 @@ class Fisherfaces(Discriminant):
         Linear, with at most n_classes - 1 components of unit length.
     classes_ : (n_classes,)
     """
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {}
 
     def fit(self, X: Array, y: Array) -> Self:
         """Learn from X (n_samples, n_features), on its own device, and class labels y (n_samples,)."""

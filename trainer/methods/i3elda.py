@@ -1,22 +1,20 @@
 """I3E-LDA: Jin, Lv et al., "Fabric image classification algorithm based on improved 3E-LDA" (2024)."""
 
 import math
-from numbers import Real
-from typing import Any, ClassVar, Self
-
-from sklearn.utils._param_validation import Interval
+from typing import Self
 
 from trainer.methods.backend import Array, identity, namespace, to_numpy
-from trainer.methods.base import Discriminant, eigenvector_projection
+from trainer.methods.base import Projector, eigenvector_projection
 from trainer.methods.linalg import leading_eigenpairs, median, squared_norms
-from trainer.methods.robust_scatter import SCATTER_CONSTRAINTS, RobustScatter, robust_scatter
+from trainer.methods.robust_scatter import RobustScatter, check_scatter_settings, robust_scatter
 from trainer.methods.scaling import standardise
+from trainer.methods.settings import check_flag, check_number
 
 DIAGONAL_FLOOR = 0.1
 EIGENVALUE_CUT = 1e-10
 
 
-class I3ELDA(Discriminant):
+class I3ELDA(Projector):
     """Outlier-resistant discriminant analysis, with the within-class scatter shrunk towards its diagonal.
 
     Parameters
@@ -49,13 +47,6 @@ class I3ELDA(Discriminant):
     (178, 2)
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **SCATTER_CONSTRAINTS,
-        "alpha": [Interval(Real, 0, 1, closed="right")],
-        "gamma": [Interval(Real, 0, None, closed="left")],
-        "standardize": ["boolean"],
-    }
-
     def __init__(
         self,
         alpha: float = 0.5,
@@ -83,6 +74,12 @@ class I3ELDA(Discriminant):
         self.centres_ = to_numpy(scatter.centres * scale + mean)
         self.stuck_features_ = to_numpy(stuck)
         return self
+
+    def _check_settings(self) -> None:
+        check_scatter_settings(self.n_neighbors, self.beta_scale)
+        check_number("alpha", self.alpha, most=1)
+        check_number("gamma", self.gamma, allow_zero=True)
+        check_flag("standardize", self.standardize)
 
 
 def _repaired_diagonal(diagonal: Array, stuck: Array, total_scatter: Array) -> Array:

@@ -2,28 +2,27 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from trainer.methods.backend import Array, Floats, beside, namespace, to_numpy
-from trainer.methods.base import Discriminant
+from trainer.methods.base import Projector
 from trainer.methods.labels import Labels, read_labels, read_weights
 from trainer.methods.least_squares import RunningLeastSquares
 from trainer.methods.linalg import take_rows
 from trainer.methods.moments import Block, Moments
 from trainer.methods.projection import Projection
 from trainer.methods.scaling import feature_scale
+from trainer.methods.settings import check_choice, check_flag, check_number
 
 SETTLING_SAMPLES = 32
 STATE_VERSION = 1
 
 
-class ILDA(Discriminant):
+class ILDA(Projector):
     """Least-squares discriminant analysis that learns and forgets samples without seeing the others again.
 
     After any updates it equals the batch solution for the same `penalty_` and feature scales. Those are estimated
@@ -56,12 +55,6 @@ class ILDA(Discriminant):
     ['good', 'hole', 'stain']
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "ridge": [Interval(Real, 0, None, closed="left")],
-        "standardize": ["boolean"],
-        "multilabel": [StrOptions({"joint", "replicate"})],
-    }
-
     def __init__(self, ridge: float = 0.3, standardize: bool = True, multilabel: str = "joint") -> None:
         self.ridge = ridge
         self.standardize = standardize
@@ -69,7 +62,7 @@ class ILDA(Discriminant):
 
     def fit(self, X: Array, y: Array, sample_weight: ArrayLike | None = None) -> Self:
         """Start afresh from X (n_samples, n_features), on its own device, and y: (n_samples,) or multi-hot."""
-        self._validate_params()
+        self._check_settings()
         X, labels, weights = self._read_batch(X, y, sample_weight, reset=True)
         block = Block.of(X, labels.indicator, weights)
         self.classes_, self._moments = labels.classes, block.moments
@@ -144,7 +137,7 @@ class ILDA(Discriminant):
         try:
             if values["version"] != STATE_VERSION:
                 raise ValueError(f"The ILDA state has version {values['version']}, not {STATE_VERSION}. Fit again.")
-            model = cls(**{name: values[name] for name in cls._parameter_constraints})
+            model = cls(**{name: values[name] for name in cls().get_params()})
             model.classes_, model._scale, model._settled = values["classes"], values["scale"], values["settled"]
             model._moments = Moments(**{field.name: values[field.name] for field in fields(Moments)})
             model._system = RunningLeastSquares.from_arrays(values)
@@ -201,3 +194,8 @@ class ILDA(Discriminant):
         self.class_count_, self.n_samples_seen_ = moments.class_count, moments.n_samples
         self.penalty_ = self._system.ridge
         return self
+
+    def _check_settings(self) -> None:
+        check_number("ridge", self.ridge, allow_zero=True)
+        check_flag("standardize", self.standardize)
+        check_choice("multilabel", self.multilabel, ("joint", "replicate"))

@@ -1,26 +1,25 @@
 """KCCA: Zhai, Wang and Zhao, "A coal and gangue discrimination method based on kernel CCA"."""
 
 from dataclasses import replace
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from trainer.methods.backend import Array, Floats, beside, namespace, to_numpy
-from trainer.methods.base import Discriminant
+from trainer.methods.base import Projector
 from trainer.methods.kernel import KERNELS, Kernel
 from trainer.methods.kernel_spectrum import KernelSpectrum, exact_spectrum, landmark_spectrum, stratified_landmarks
 from trainer.methods.linalg import column_signs, leading_eigenpairs, squared_norms, take_rows
 from trainer.methods.projection import Projection
 from trainer.methods.scaling import standardise
+from trainer.methods.settings import check_choice, check_count, check_flag, check_number
 
 RIDGE_GRID = 10.0 ** np.arange(-6, 2)
 EIGENVALUE_CUT = 1e-10
 
 
-class KCCA(Discriminant):
+class KCCA(Projector):
     """Kernel canonical correlation analysis between the samples and their labels.
 
     The paper's form is `KCCA(gamma=1, ridge=0, standardize=False, n_landmarks=None)`.
@@ -64,15 +63,6 @@ class KCCA(Discriminant):
     """
 
     _takes_multi_hot = True
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "kernel": [StrOptions(set(KERNELS))],
-        "degree": [Interval(Integral, 1, None, closed="left")],
-        "gamma": [Interval(Real, 0, None, closed="neither"), None],
-        "ridge": [Interval(Real, 0, None, closed="left"), StrOptions({"auto"})],
-        "n_landmarks": [Interval(Integral, 1, None, closed="left"), None],
-        "standardize": ["boolean"],
-        "random_state": ["random_state"],
-    }
 
     def __init__(
         self,
@@ -146,6 +136,18 @@ class KCCA(Discriminant):
         best = int(xp.argmin(xp.sum((left_out - targets) ** 2, axis=(1, 2))))
         self.ridge_ = float(candidates[best])
         return self.ridge_ * unit, to_numpy(left_out[best, ...])
+
+    def _check_settings(self) -> None:
+        check_choice("kernel", self.kernel, KERNELS)
+        check_count("degree", self.degree)
+        if self.gamma is not None:
+            check_number("gamma", self.gamma)
+        if self.ridge != "auto":
+            check_number("ridge", self.ridge, allow_zero=True)
+        if self.n_landmarks is not None:
+            check_count("n_landmarks", self.n_landmarks)
+        check_flag("standardize", self.standardize)
+        check_random_state(self.random_state)
 
 
 def _canonical_directions(explained: Floats, label_scatter: Floats) -> tuple[Floats, Floats]:

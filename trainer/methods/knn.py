@@ -1,22 +1,20 @@
 """The papers' nearest-neighbour classifier, and the search that the multi-label ones share."""
 
 from collections.abc import Iterator
-from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trainer.methods.backend import Array, Floats, on_host
 from trainer.methods.labels import read_labels
 from trainer.methods.linalg import row_blocks, smallest
+from trainer.methods.settings import check_choice, check_count
 
 METRICS = {"l1": "cityblock", "l2": "sqeuclidean"}
-NEIGHBOUR_COUNT = [Interval(Integral, 1, None, closed="left")]
 
 
 class KNN(ClassifierMixin, BaseEstimator):
@@ -32,18 +30,13 @@ class KNN(ClassifierMixin, BaseEstimator):
         The I3E-LDA paper uses L1. Use L2 after KCCA, whose axes can be arbitrary up to a rotation.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_neighbors": NEIGHBOUR_COUNT,
-        "metric": [StrOptions(set(METRICS))],
-    }
-
     def __init__(self, n_neighbors: int = 1, metric: str = "l2") -> None:
         self.n_neighbors = n_neighbors
         self.metric = metric
 
     def fit(self, X: Array, y: Array) -> Self:
         """Keep X (n_samples, n_features) and its class labels y (n_samples,)."""
-        self._validate_params()
+        self._check_settings()
         self.references_ = validate_data(self, on_host(X), dtype=np.float64, copy=True)
         labels = read_labels(y, len(self.references_), allow_multi_hot=False)
         self.classes_, self._codes = labels.classes, labels.indicator.argmax(axis=1)
@@ -57,6 +50,10 @@ class KNN(ClassifierMixin, BaseEstimator):
         voters = self._codes[nearest(X, self.references_, count, self.metric)]
         support = (voters[:, :, None] == voters[:, None, :]).sum(axis=2)
         return self.classes_[voters[np.arange(len(X)), support.argmax(axis=1)]]
+
+    def _check_settings(self) -> None:
+        check_count("n_neighbors", self.n_neighbors)
+        check_choice("metric", self.metric, METRICS)
 
 
 def distance_blocks(queries: Floats, references: Floats, metric: str = "l2") -> Iterator[tuple[slice, Floats]]:

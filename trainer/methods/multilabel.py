@@ -1,20 +1,19 @@
 """Multi-label nearest-neighbour classifiers, for the features that ILDA gives."""
 
 from abc import ABC, abstractmethod
-from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trainer.methods.backend import Array, Floats, on_host
-from trainer.methods.knn import NEIGHBOUR_COUNT, distance_blocks, nearest, nearest_others
+from trainer.methods.knn import distance_blocks, nearest, nearest_others
 from trainer.methods.labels import read_labels
 from trainer.methods.linalg import smallest
+from trainer.methods.settings import check_count, check_number
 
 TIE_MARGIN = 1e-4
 """Squared citing radii are cut by this share. A training sample seen again lies exactly on some radii, where
@@ -40,7 +39,7 @@ class MultiLabelNeighbours(ClassifierMixin, BaseEstimator, ABC):
 
     def fit(self, X: Array, y: Array) -> Self:
         """Learn from X (n_samples, n_features) and a multi-hot y (n_samples, n_labels), or class labels."""
-        self._validate_params()
+        self._check_settings()
         self.references_ = validate_data(self, on_host(X), dtype=np.float64, copy=True, ensure_min_samples=2)
         labels = read_labels(y, len(self.references_), allow_multi_hot=True)
         self.classes_, self.indicator_, self._multi_hot = labels.classes, labels.indicator, labels.multi_hot
@@ -71,6 +70,9 @@ class MultiLabelNeighbours(ClassifierMixin, BaseEstimator, ABC):
         return min(count, len(self.references_) - 1)
 
     @abstractmethod
+    def _check_settings(self) -> None: ...
+
+    @abstractmethod
     def _learn(self) -> None: ...
 
     @abstractmethod
@@ -94,11 +96,6 @@ class MIMLKNN(MultiLabelNeighbours):
     weights_ : (n_labels, n_labels), from label counts to scores
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_references": NEIGHBOUR_COUNT,
-        "n_citers": NEIGHBOUR_COUNT,
-    }
-
     def __init__(self, n_references: int = 10, n_citers: int = 20) -> None:
         self.n_references = n_references
         self.n_citers = n_citers
@@ -119,6 +116,10 @@ class MIMLKNN(MultiLabelNeighbours):
             counts[block] += self.indicator_[smallest(distances, self.n_references_)].sum(axis=1)
         return counts @ self.weights_
 
+    def _check_settings(self) -> None:
+        check_count("n_references", self.n_references)
+        check_count("n_citers", self.n_citers)
+
 
 class MLKNN(MultiLabelNeighbours):
     """ML-kNN (Zhang and Zhou, 2007): each label's posterior p, given how many neighbours carry it, as 2p - 1.
@@ -133,11 +134,6 @@ class MLKNN(MultiLabelNeighbours):
     ----------
     score_table_ : (n_neighbors + 1, n_labels), the score for each number of neighbours that carry the label
     """
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_neighbors": NEIGHBOUR_COUNT,
-        "smoothing": [Interval(Real, 0, None, closed="neither")],
-    }
 
     def __init__(self, n_neighbors: int = 10, smoothing: float = 1.0) -> None:
         self.n_neighbors = n_neighbors
@@ -156,3 +152,7 @@ class MLKNN(MultiLabelNeighbours):
     def _score(self, X: Floats) -> Floats:
         votes = self.indicator_[nearest(X, self.references_, len(self.score_table_) - 1)].sum(axis=1)
         return np.take_along_axis(self.score_table_, votes.astype(np.intp), axis=0)
+
+    def _check_settings(self) -> None:
+        check_count("n_neighbors", self.n_neighbors)
+        check_number("smoothing", self.smoothing)

@@ -1,24 +1,19 @@
 """The outlier-resistant class centres and scatter matrices of 3E-LDA, which I3E-LDA shares."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from trainer.methods.backend import Array, beside, identity, namespace, to_numpy
 from trainer.methods.labels import Labels
 from trainer.methods.linalg import leading_eigenpairs, median, row_blocks, smallest, squared_norms, take_rows
 from trainer.methods.scaling import ROUNDING
+from trainer.methods.settings import check_count, check_number
 
 RECONSTRUCTION_RIDGE = 1e-3
 CENTRE_DISTANCE_FLOOR = 1e-6
 MAX_GRAM_ROWS = 4096  # 128 MiB; a larger class is searched in blocks
 MIN_GRAM_FEATURES = 256  # with fewer, filling that memory costs more than it saves
-SCATTER_CONSTRAINTS = {
-    "n_neighbors": [Interval(Integral, 0, None, closed="left")],
-    "beta_scale": [Interval(Real, 0, None, closed="neither")],
-}
 
 
 @dataclass(frozen=True)
@@ -43,6 +38,12 @@ class RobustScatter:
         xp = namespace(X)
         magnitude = xp.maximum(xp.max(X, axis=0), -xp.min(X, axis=0)) / scale
         return xp.sqrt(self.diagonal / X.shape[0]) <= ROUNDING * magnitude
+
+
+def check_scatter_settings(n_neighbors: int, beta_scale: float) -> None:
+    """Raise ValueError unless these settings suit `robust_scatter`."""
+    check_count("n_neighbors", n_neighbors, least=0)
+    check_number("beta_scale", beta_scale)
 
 
 def robust_scatter(X: Array, labels: Labels, n_neighbors: int, beta_scale: float = 1.0) -> RobustScatter:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trainer.features.table import Features
-from trainer.outcome import Outcome
+from trainer.selection.metrics import Outcome
 
 BINS = 40
 _ROUND_VALUES = (-10, -5, -2, -1, 0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)

@@ -8,12 +8,12 @@ import numpy as np
 
 from edge_runtime.atomic import write_atomically
 from edge_runtime.model.inspector import Inspector
-from trainer.features.survey import even_sample, read_pixels
-from trainer.labels.example import Example
-from trainer.outcome import Outcome
+from trainer.data.audit import even_sample, read_pixels
+from trainer.data.example import Example
 from trainer.progress import in_parallel, silent
 from trainer.report import charts
 from trainer.report.heat_map import pictures
+from trainer.selection.metrics import Outcome
 
 MAX_PICTURES = 12
 """Of each kind of mistake, the worst."""

@@ -1,5 +1,6 @@
 import io
 import os
+import struct
 
 import cv2
 import numpy as np
@@ -67,6 +68,15 @@ def test_every_format_and_mode_gives_the_same_pixels(read, name, mode):
 def test_sixteen_bits_are_kept(read, name, dtype):
     deep = GREY.astype(np.uint16) * 257
     assert np.array_equal(read(encoded(deep.astype(dtype), name)), deep)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_a_tiff_with_packed_bits_is_read(read, bits):
+    pixels = b"\xff" * (16 * 8 * bits // 8)
+    tags = {256: 16, 257: 8, 258: bits, 259: 1, 262: 1, 273: 8, 278: 8, 279: len(pixels)}
+    page = struct.pack("<H", len(tags)) + b"".join(struct.pack("<HHII", tag, 3, 1, x) for tag, x in tags.items())
+    frame = read(b"II*\0" + struct.pack("<I", 8 + len(pixels)) + pixels + page + bytes(4))
+    assert (frame.shape, frame.dtype) == ((8, 16), np.uint16) and frame.min() >= 2**bits - 1
 
 
 def test_a_pgm_is_scaled_by_its_own_white(read):

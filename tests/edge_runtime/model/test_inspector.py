@@ -1,14 +1,15 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 from edge_runtime import Inspector
 from edge_runtime.errors import FrameError, ModelError
-from edge_runtime.model.metadata import INFO_KEY, SHARE, VERSION_KEY
+from edge_runtime.model.metadata import INFO_KEY, SHARD, VERSION_KEY
 from edge_runtime.model.regions import MAX_REGIONS, DefectMap
-from edge_runtime.model.runner import SHARE_AS_INPUT
 from tests.support.cloth import new_cloth
 from tests.support.spot_model import spot_frame, spot_model
 
@@ -69,9 +70,29 @@ def test_small_and_large_frames_may_alternate_on_several_threads(cloth_model):
     assert found == pytest.approx([each.score for each in map(Inspector(cloth_model).inspect, frames)], rel=1e-4)
 
 
-def test_the_appended_bytes_declare_the_share_and_nothing_else():
-    share = onnx.helper.make_tensor_value_info(SHARE, onnx.TensorProto.INT64, [2])
-    assert onnx.load_from_string(SHARE_AS_INPUT) == onnx.ModelProto(graph=onnx.GraphProto(input=[share]))
+def test_a_shard_is_every_nth_window_and_may_be_left_out(cloth_model, capfd):
+    session, frame = onnxruntime.InferenceSession(cloth_model), new_cloth(0, size=(1280, 256))
+    onnx.checker.check_model(onnx.load(cloth_model))
+    (whole,), (shard,) = (
+        session.run(["defect_map"], {"frame": frame} | feed) for feed in ({}, {SHARD: np.array([1, 2])})
+    )
+    assert len(whole) == 5 and np.array_equal(shard, whole[1::2])
+    assert capfd.readouterr().err == ""
+
+
+def test_callers_do_not_queue_behind_each_others_shards(cloth_model, monkeypatch):
+    callers, threads, run = 3, 2, onnxruntime.InferenceSession.run
+    all_running = threading.Barrier(callers * threads, timeout=20)
+
+    def run_together(*arguments):
+        all_running.wait()
+        return run(*arguments)
+
+    inspector = Inspector(cloth_model, threads)
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", run_together)
+    with ThreadPoolExecutor(callers) as pool:
+        found = list(pool.map(inspector.inspect, [new_cloth(0, "hole", size=(800, 256))] * callers))
+    assert [inspection.verdict for inspection in found] == ["defect"] * callers
 
 
 def regions_of(scores, labels=None):

@@ -12,10 +12,10 @@ from tests.support.servers import wait_until
 from tests.support.spot_model import spot_frame
 from tests.support.stations import HandFedCamera, running, station_config
 from tests.trainer.console.rig import PICTURE, open_console
+from trainer.data.reading import read_examples
 from trainer.demo.cloth import save_cloth_photos, simulate_cloth
 from trainer.demo.mill import chalked_cloth
-from trainer.labels.reading import read_examples
-from trainer.training import Settings, train
+from trainer.workflows.train import Settings, train
 
 
 def rows_of(console, count, **params):

@@ -127,3 +127,29 @@ def test_a_damaged_projection_is_refused():
     del arrays["landmarks"]
     with pytest.raises(ValueError, match="lacks 'landmarks'"):
         Projection.from_arrays(arrays)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "setting", "value"),
+    [
+        (I3ELDA, "alpha", 0),
+        (I3ELDA, "alpha", 1.5),
+        (I3ELDA, "gamma", np.nan),
+        (I3ELDA, "standardize", "no"),
+        (E3LDA, "n_neighbors", -1),
+        (E3LDA, "beta_scale", np.inf),
+        (ILDA, "ridge", -0.1),
+        (ILDA, "multilabel", "both"),
+        (KCCA, "kernel", "linear"),
+        (KCCA, "ridge", "best"),
+        (KCCA, "degree", 2.5),
+        (KCCA, "gamma", 0),
+        (KCCA, "n_landmarks", 0),
+        (KNN, "metric", "l3"),
+        (MIMLKNN, "n_citers", 0),
+        (MLKNN, "smoothing", 0),
+    ],
+)
+def test_a_setting_out_of_range_is_named(estimator, setting, value):
+    with pytest.raises(ValueError, match=f"The setting {setting} is"):
+        estimator(**{setting: value}).fit(*blobs())

@@ -11,7 +11,7 @@ from edge_runtime.model.metadata import UNKNOWN
 from trainer.console.learning.frames import Frames
 from trainer.console.learning.library import Library
 from trainer.console.records.feed import Record
-from trainer.labels.example import GOOD_NAMES, Example, name_key
+from trainer.data.example import GOOD_NAMES, Example, name_key
 
 GOOD = GOOD_NAMES[0]
 OTHER = "other"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from edge_runtime.errors import BeltsightError
 from edge_runtime.model.inspector import Inspector
 from edge_runtime.model.metadata import ModelInfo
-from trainer.destination import state_path
+from trainer.export.state import state_path
 
 
 class ModelFile(NamedTuple):

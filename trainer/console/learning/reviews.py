@@ -11,7 +11,7 @@ from trainer.console.records.database import now_ms
 from trainer.console.records.feed import Record, read_event
 from trainer.console.records.storing import index_labels, own_labels
 from trainer.console.rolls.report import grade_changed_rolls, mark_changed
-from trainer.labels.example import GOOD_NAMES, name_key
+from trainer.data.example import GOOD_NAMES, name_key
 
 MAX_LABEL_LENGTH = 64
 _STATES = {"confirm": "confirmed", "relabel": "relabelled", "dismiss": "dismissed", "undo": None}

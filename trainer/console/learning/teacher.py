@@ -23,9 +23,9 @@ from trainer.console.learning.lessons import latest_lesson, record_lesson, untau
 from trainer.console.learning.library import Library, ModelFile
 from trainer.console.records.database import Database
 from trainer.console.records.live import station_states
-from trainer.destination import state_path
-from trainer.labels.example import GOOD_NAMES, name_key
-from trainer.teaching import Taught, teach
+from trainer.data.example import GOOD_NAMES, name_key
+from trainer.export.state import state_path
+from trainer.workflows.teach import Taught, teach
 
 DEFAULT_KEY = Path("beltsight.key")
 NO_GOOD_CLASS = "This model has no good class. Give the frame one of its classes."

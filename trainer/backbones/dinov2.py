@@ -1,0 +1,92 @@
+"""The first blocks of DINOv2-small as ONNX nodes, built from timm's weights."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from trainer.backbones.grid import CELL, WINDOW_CELLS
+from trainer.backbones.weights import Weights, for_raw_pixels
+from trainer.graph import END, Graph
+
+WIDTH = 384
+_HEADS = 6
+_HEAD_WIDTH = WIDTH // _HEADS
+
+
+class DinoV2:
+    """Writes the network into `graph`, for images of 1 or 3 `channels`. Several passes share its weights.
+
+    Its large matrix products run on 8-bit integers.
+    """
+
+    def __init__(self, graph: Graph, weights: Weights, channels: int) -> None:
+        self._graph, self._weights = graph, weights
+        self._layers: dict[str, list[str]] = {}
+        # One token a cell. Resampling each cell to the network's 14-pixel patch is folded into the kernel.
+        kernel, bias = weights["patch_embed.proj.weight"], weights["patch_embed.proj.bias"]
+        resample = cv2.resize(np.eye(CELL), (CELL, kernel.shape[-1]), interpolation=cv2.INTER_CUBIC)
+        self._embedding = [graph.constant(x) for x in for_raw_pixels(resample.T @ kernel @ resample, bias, channels)]
+        side = round((weights["pos_embed"].shape[1] - 1) ** 0.5)
+        stored = weights["pos_embed"][0, 1:].reshape(side, side, WIDTH).transpose(2, 0, 1)
+        # Resampled here to the usual grid, so that the graph has nothing to do for a full window.
+        usual = [cv2.resize(plane, (WINDOW_CELLS,) * 2, interpolation=cv2.INTER_AREA) for plane in stored]
+        self._positions = graph.constant([usual])
+
+    def block_outputs(self, image: str, blocks: tuple[int, ...]) -> Iterator[str]:
+        """The features (1, WIDTH, rows, columns) after each of `blocks`, counted from 1.
+
+        `image` is (1, channels, height, width), grey or BGR from 0 to 255.
+        """
+        graph, weights = self._graph, self._weights
+        patches = graph.op("Conv", image, *self._embedding, strides=[CELL] * 2)
+        shape = graph.op("Shape", patches)
+        positions = graph.op("Resize", self._positions, "", "", shape, mode="linear")
+        x = graph.op("Transpose", graph.op("Reshape", graph.op("Add", patches, positions), [WIDTH, -1]))
+        x = graph.op("Concat", weights["cls_token"][0] + weights["pos_embed"][0, :1], x, axis=0)
+        for block in range(max(blocks)):
+            x = graph.op("Add", x, self._attention(self._norm(x, f"blocks.{block}.norm1"), f"blocks.{block}"))
+            x = graph.op("Add", x, self._mlp(self._norm(x, f"blocks.{block}.norm2"), f"blocks.{block}"))
+            if block + 1 in blocks:
+                tokens = graph.cut(self._norm(x, "norm"), 1, END, axis=0)
+                yield graph.op("Reshape", graph.op("Transpose", tokens), shape)
+
+    def _attention(self, x: str, block: str) -> str:
+        graph = self._graph
+        projected = self._linear(x, f"{block}.attn.qkv", np.repeat([_HEAD_WIDTH**-0.5, 1, 1], WIDTH))
+        heads = graph.op("Transpose", graph.op("Reshape", projected, [-1, 3 * _HEADS, _HEAD_WIDTH]), perm=[1, 0, 2])
+        query, key, value = graph.ops("Split", 3, heads, num_outputs=3)
+        shares = graph.op("Softmax", graph.op("MatMul", query, graph.op("Transpose", key, perm=[0, 2, 1])), axis=-1)
+        mixed = graph.op(
+            "Reshape", graph.op("Transpose", graph.op("MatMul", shares, value), perm=[1, 0, 2]), [-1, WIDTH]
+        )
+        return self._linear(mixed, f"{block}.attn.proj", self._weights[f"{block}.ls1.gamma"])
+
+    def _mlp(self, x: str, block: str) -> str:
+        graph = self._graph
+        x = self._linear(x, f"{block}.mlp.fc1", 1.0)
+        gate = graph.op("Add", graph.op("Erf", graph.op("Div", x, 2**0.5)), 1.0)
+        gelu = graph.op("Mul", graph.op("Mul", x, gate), 0.5)
+        return self._linear(gelu, f"{block}.mlp.fc2", self._weights[f"{block}.ls2.gamma"])
+
+    def _norm(self, x: str, name: str) -> str:
+        scale, shift = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
+        return self._graph.op("LayerNormalization", x, scale, shift, epsilon=1e-6)
+
+    def _linear(self, x: str, name: str, gain: float | NDArray) -> str:
+        graph = self._graph
+        matrix, step, bias = self._stored_layer(name, gain)
+        levels, scale, zero = graph.ops("DynamicQuantizeLinear", 3, x)
+        product = graph.op("MatMulInteger", levels, matrix, zero)
+        return graph.op("Add", graph.op("Mul", graph.cast(product, "f"), graph.op("Mul", scale, step)), bias)
+
+    def _stored_layer(self, name: str, gain: float | NDArray) -> list[str]:
+        """The names of a layer's integer matrix, each column's step and the bias, which are stored once."""
+        if name not in self._layers:
+            matrix, bias = self._weights[f"{name}.weight"].T * gain, self._weights[f"{name}.bias"] * gain
+            # Seven bits: AVX2 adds pairs of products in 16 bits, and eight would overflow there.
+            step = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / 63
+            parts = np.round(matrix / step).astype(np.int8), step, bias
+            self._layers[name] = [self._graph.constant(part) for part in parts]
+        return self._layers[name]

@@ -1,0 +1,1 @@
+"""The training data: labelled photos are read, audited for faults and duplicates, and augmented."""

@@ -1,0 +1,63 @@
+"""What a training run found, as the model's metadata keeps it and as an engineer reads it."""
+
+from collections import Counter
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from edge_runtime.errors import ModelError
+from edge_runtime.model.metadata import ModelInfo
+from trainer.selection.metrics import Figures, images_needed
+
+
+class TrainingSummary(BaseModel, frozen=True):
+    """Stored as `ModelInfo.training`."""
+
+    state_id: str
+    images: Counter[str]
+    """How many had each label."""
+    methods: dict[str, str]
+    """The method of each source's discriminant."""
+    false_alarm_rate: float
+    """The rate that the threshold was set for."""
+    calibration_images: int
+    """The good images behind the threshold; 0 if a user set it."""
+    cross_validated: Figures
+    descriptor_device: str
+    fitting_device: str
+
+    @classmethod
+    def of(cls, info: ModelInfo, model: Path) -> "TrainingSummary":
+        """The summary in the metadata of `model`."""
+        try:
+            return cls.model_validate(info.training)
+        except ValidationError as error:
+            raise ModelError(f"{model}: has no training summary. Give a model from `beltsight train`.") from error
+
+    def lines(self, info: ModelInfo) -> list[tuple[str, str]]:
+        """Title and value of each fact."""
+        scorers = ", ".join(f"{method} on {source}" for source, method in self.methods.items()) or "novelty alone"
+        lines = [
+            ("Photos", ", ".join(f"{count} {label}" for label, count in self.images.items())),
+            ("Model", f"{info.descriptor} descriptor; {scorers}"),
+            ("Computed on", f"{self.descriptor_device} (descriptor), {self.fitting_device} (fitting)"),
+            *((f"{title}, cross-validated", value) for title, value in self.cross_validated.lines()),
+        ]
+        return [*lines, self.threshold_line(info)] if info.good_class else lines
+
+    def threshold_line(self, info: ModelInfo) -> tuple[str, str]:
+        """The threshold, and where it came from."""
+        origin = f"for {100 * self.false_alarm_rate:g}% false alarms" if self.calibration_images else "set by hand"
+        return "Threshold", f"{info.threshold:.2f}, {origin}"
+
+    def advice(self) -> list[str]:
+        """What the figures cannot promise."""
+        needed = images_needed(self.false_alarm_rate)
+        if not 0 < self.calibration_images < needed:
+            return []
+        shown = 1 - 0.05 ** (1 / self.calibration_images)
+        return [
+            f"{self.calibration_images} good photos are too few to back {100 * self.false_alarm_rate:g}% false alarms, "
+            f"so the threshold is an estimate: even if all pass, the rate may lie between 0% and {shown:.1%}. It takes "
+            f"{needed}. Record good product, and run `beltsight calibrate`."
+        ]

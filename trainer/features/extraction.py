@@ -1,0 +1,62 @@
+"""The features of one training image and its augmented copies."""
+
+import hashlib
+import itertools
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from trainer.data.audit import read_pixels
+from trainer.data.augmentation import Copy, augmented_copies
+from trainer.data.example import Classes, Example
+from trainer.features.describer import Described, Describer
+from trainer.features.table import Image, Mask, Table
+
+
+def extract_features(example: Example, classes: Classes, describer: Describer, augment: bool, taught: bool) -> Table:
+    """The table of one image, with all its cells. A plain classifier needs none, and gets one empty cell a window."""
+    pixels, cell = read_pixels(example.path, describer.frame), describer.descriptor.cell
+    digest = hashlib.blake2b(pixels.data, digest_size=8).hexdigest()
+    original = Copy(pixels, np.zeros(pixels.shape[:2], bool))
+    for x, y, width, height in example.boxes:
+        original.boxed[max(0, int(y)) : math.ceil(y + height), max(0, int(x)) : math.ceil(x + width)] = True
+    augmented = augmented_copies(original, describer.frame.roi, bool(classes.good and cell), int(digest, 16))
+
+    features, candidates, mirrored = defaultdict(list), [], []
+    for copy in itertools.chain([original], augmented if augment else []):
+        described = describer(copy.pixels)
+        for source, rows in described.sources.items():
+            if classes.good or source.per_window:
+                features[source].append(np.concatenate(rows))
+        cells = max(described.sources[source].shape[1] for source in features)
+        inside = np.zeros(len(described.origins) * cells, bool)
+        if example.boxes and cell and cells > 1:
+            inside = _cells_touching(copy.boxed, described, cell)
+        candidates.append(inside if inside.any() else ~inside)
+        mirrored.append(copy.mirrored)
+    copies, windows = len(mirrored), len(described.origins)
+    image = Image(
+        name=example.name,
+        labels=example.labels,
+        group=example.group,
+        digest=digest,
+        cells=windows * cells,
+        taught=taught,
+    )
+    return Table(
+        [image],
+        copy_image=np.zeros(copies, np.int64),
+        mirrored=np.array(mirrored),
+        window_copy=np.arange(copies).repeat(windows),
+        cell_window=np.arange(copies * windows).repeat(cells),
+        typical=np.ones(copies * windows * cells, bool),
+        candidate=np.concatenate(candidates),
+        features={source: np.concatenate(rows) for source, rows in features.items()},
+    )
+
+
+def _cells_touching(pixels: Mask, described: Described, cell: int) -> Mask:
+    offsets = cell * np.indices(described.grid).reshape(2, -1).T
+    corners = (described.origins[:, None] + offsets).reshape(-1, 2)
+    return np.array([pixels[y : y + cell, x : x + cell].any() for y, x in corners.tolist()])

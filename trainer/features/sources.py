@@ -1,0 +1,92 @@
+"""The sources of features. Each is declared once, here, and the rest of the trainer reads its declaration."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+NOVELTY, DISCRIMINANT = "novelty", "discriminant"
+"""The kinds of scorer that a source can ask for."""
+
+
+@dataclass(frozen=True)
+class FeatureSource:
+    """One matrix of features that a descriptor gives for each window.
+
+    Attributes
+    ----------
+    name : the name in model files and training states, so it never changes
+    rows : whether there is a row for each cell, for each block of 2 x 2 cells, or one for the window
+    centred : whether the window's mean is subtracted, so that a row shows what stands out in this piece of product.
+        The centred sources are summed up in LEVEL and POOLED. The others also see a defect that fills a window.
+    scorers : the kinds of scorer that are fitted on it
+    preferred_method : the discriminant's method under `--method auto`, unless another is clearly better
+    whitened : whether novelty is measured after whitening, or in the features' own unit
+    locates_defects : whether its novelty helps to pick the cells that stand for a photo's defect
+    is_network_layer : whether it comes from a network. Layers mostly repeat each other, so they share their weight.
+    prior_auroc : the AUROC that its scorers are assumed to have, until enough defects show their own
+    novelty_weight : the factor on its novelty's fusion weight, which is under 1 where other scorers repeat it
+    deviation_weight : how much it counts in recognising a type of defect or a harmless mark
+    """
+
+    name: str
+    rows: Literal["cell", "block", "window"] = "cell"
+    centred: bool = False
+    scorers: tuple[str, ...] = (NOVELTY, DISCRIMINANT)
+    preferred_method: str = "ilda"
+    whitened: bool = True
+    locates_defects: bool = True
+    is_network_layer: bool = False
+    prior_auroc: float = 0.75
+    novelty_weight: float = 0.6
+    deviation_weight: float = 1
+
+    @property
+    def per_window(self) -> bool:
+        """Whether a table has one row of it for each window. Otherwise it has one for each cell."""
+        return self.rows == "window"
+
+
+SOURCES: dict[str, FeatureSource] = {}
+"""Every source by its name, for reading stored descriptors and training states."""
+
+
+def _declare(source: FeatureSource) -> FeatureSource:
+    SOURCES[source.name] = source
+    return source
+
+
+FILTERS = _declare(FeatureSource("filters", centred=True, preferred_method="kcca"))
+"""The filter bank's responses. A spot may be bright or dark, which takes a kernel to learn."""
+
+HUE = _declare(
+    FeatureSource("hue", scorers=(NOVELTY,), whitened=False, locates_defects=False, prior_auroc=0.5, deviation_weight=0)
+)
+"""Each cell's own two hues, as logarithms. Among the many other features, a foreign colour would hardly count.
+On a plain product, whitening would blow the least drift of a lamp up into an alarm."""
+
+# On a network's many features a linear method does as well as a kernel, and ILDA is the quickest to fit and to teach.
+MOBILENET = _declare(FeatureSource("mobilenet", centred=True, is_network_layer=True))
+MOBILENET_DEEP = _declare(FeatureSource("mobilenet_deep", "block", is_network_layer=True))
+DINOV2_BLOCKS = {
+    block: _declare(FeatureSource(f"dinov2_{block}", centred=True, is_network_layer=True)) for block in (5, 6, 8, 12)
+}
+DINOV2_DEEP = _declare(FeatureSource("dinov2_deep", "block", is_network_layer=True))
+OWN_BACKBONE = _declare(FeatureSource("backbone", centred=True, is_network_layer=True))
+
+LEVEL = _declare(
+    FeatureSource(
+        "level",
+        "window",
+        scorers=(NOVELTY,),
+        locates_defects=False,
+        prior_auroc=0.5,
+        novelty_weight=1,
+        deviation_weight=0.5,
+    )
+)
+"""The window's mean features, which the centred sources have had subtracted. It counts half in recognising a defect,
+because it varies more than its few samples show."""
+
+POOLED = _declare(
+    FeatureSource("pooled", "window", scorers=(DISCRIMINANT,), preferred_method="i3e-lda", locates_defects=False)
+)
+"""The mean, deviation, maximum and minimum of each centred feature over the window."""

@@ -1,1 +1,0 @@
-"""From what the user saved to a list of labelled images."""

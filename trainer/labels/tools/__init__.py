@@ -1,1 +1,0 @@
-"""What labelling tools write: one module for each format."""

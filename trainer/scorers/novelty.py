@@ -1,0 +1,80 @@
+"""The novelty scorer: distance from good product. It needs no defects to learn from, and catches untaught ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from trainer.features.sources import NOVELTY, FeatureSource
+from trainer.features.table import Features, at_most
+from trainer.scorers.base import MIN_SPREAD, Scorer, Whitened, WindowGraph
+from trainer.scorers.normaliser import spread_of
+from trainer.scorers.references import add_closeness, condense, farthest, squared_distances
+from trainer.scorers.training_set import Screening, TrainingSet
+
+MAX_TYPICAL = 6000
+SHRINKAGE = 0.3
+PROTOTYPES = 48
+RARE_PROTOTYPES = 16
+"""Of the good rows that the others cover worst: a seam or a printed mark that belongs to the product."""
+
+
+@dataclass(frozen=True)
+class Novelty(Scorer):
+    """The distance from `(x - mean) @ whitening` to the nearest of `prototypes`."""
+
+    mean: Features
+    whitening: Features
+    prototypes: Features
+
+    @property
+    def name(self) -> str:
+        """The prefix of its initializers."""
+        return f"{self.source.name}_novelty"
+
+    @property
+    def prior_weight(self) -> float:
+        return self.source.novelty_weight
+
+    def min_spread(self, usual_evidence: float) -> float:
+        """A whitened distance has no unit, so its least spread is a share of its size."""
+        return MIN_SPREAD * usual_evidence if self.source.whitened else MIN_SPREAD
+
+    def whiten(self, rows: Features) -> Features:
+        """Whiten (rows, features), in their own precision."""
+        return (rows - self.mean) @ self.whitening
+
+    def evidence(self, rows: Features) -> Features:
+        return np.sqrt(squared_distances(self.whiten(rows), self.prototypes.astype(rows.dtype)).min(axis=1).clip(0))
+
+    def add_evidence(self, window: WindowGraph, centre: float, spread: float) -> str:
+        graph = window.graph
+        centred = graph.op("Sub", window.sources[self.source].rows, graph.constant(self.mean, f"{self.name}.mean"))
+        white = graph.op("MatMul", centred, graph.constant(self.whitening / spread, f"{self.name}.whitening"))
+        closeness = add_closeness(graph, white, self.prototypes / spread, f"{self.name}.prototypes")
+        squares = graph.op("ReduceSumSquare", white, [1])
+        window.whitened[self.source] = Whitened(white, squares, spread)
+        distance = graph.op("Sqrt", graph.op("Relu", graph.op("Sub", squares, graph.op("ReduceMax", closeness, [1]))))
+        return graph.op("Sub", distance, centre / spread)
+
+
+def fit_novelty(training: TrainingSet, source: FeatureSource) -> Iterator[Novelty]:
+    """Learn from a random sample of good rows, and then add prototypes for the good rows that lie farthest out."""
+    rows = training.table.features[source]
+    typical = rows[at_most(training.typical_rows(source), MAX_TYPICAL)]
+    mean = typical.mean(axis=0)
+    whitening = _whitening(typical - mean, spread_of(typical)) if source.whitened else np.eye(len(mean), dtype="f")
+    prototypes = condense((typical - mean) @ whitening, min(PROTOTYPES, len(typical)))
+    novelty = Novelty(source, NOVELTY, mean, whitening, prototypes)
+    training.screenings[source] = Screening(novelty.whiten, novelty.evidence(rows))
+    rare = farthest(novelty.whiten(rows[training.hard_rows(source)]), prototypes, RARE_PROTOTYPES)
+    yield replace(novelty, prototypes=np.concatenate([prototypes, rare]))
+
+
+def _whitening(centred: Features, deviation: Features) -> Features:
+    standard = centred / deviation
+    correlation = (standard.T @ standard).astype(np.float64) / len(standard)
+    identity = np.eye(len(deviation))
+    root = cholesky((1 - SHRINKAGE) * correlation + SHRINKAGE * identity, check_finite=False)
+    return (solve_triangular(root, identity, check_finite=False) / deviation[:, None]).astype(np.float32)

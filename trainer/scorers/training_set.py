@@ -1,0 +1,102 @@
+"""What scorers learn from: the rows of a table, with labels that say only which image shows which defect."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from trainer.data.example import Classes
+from trainer.features.sources import FeatureSource
+from trainer.features.table import Features, Indices, Mask, Table, starts_of, strongest
+from trainer.methods import ILDA
+from trainer.scorers.base import Key
+from trainer.scorers.normaliser import Normaliser
+
+Plan = Sequence[Key]
+"""The discriminants to fit. Where a source has several, the first is preferred and cross-validation keeps one."""
+
+HARD_CELLS = 12
+"""The most novel cells of a good copy show what is unusual, yet no defect."""
+MAX_ROWS = 1200
+"""The most rows of each kind that a method is given."""
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """ILDA discriminants by source, which have learnt from the first `images` of the table and need only the rest."""
+
+    images: int = 0
+    learnt: Mapping[FeatureSource, tuple[Normaliser, ILDA]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Screening:
+    """A source as its novelty scorer first saw it: the `distances` (rows,) from typical good product."""
+
+    whiten: Callable[[Features], Features]
+    distances: Features
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The input of one fit: the `images` of `table` to learn from (by default all), and how to learn."""
+
+    table: Table
+    classes: Classes
+    plan: Plan
+    device: str = "cpu"
+    resumption: Resumption = field(default_factory=Resumption)
+    images: Mask | None = None
+    screenings: dict[FeatureSource, Screening] = field(init=False, default_factory=dict)
+    """The novelty scorers fill this in as they are fitted. It shows the later scorers where to look."""
+
+    def subset(self, images: Mask) -> "TrainingSet":
+        """The set for a fold, which starts afresh and learns only from `images`."""
+        return replace(self, images=images, resumption=Resumption())
+
+    @cached_property
+    def labels(self) -> Mask:
+        """(images, classes), all False for an image that is left out. The first column is always the good class's."""
+        labels = self.table.carries([self.classes.good, *self.classes.taught])
+        return labels if self.images is None else labels & self.images[:, None]
+
+    def row_labels(self, source: FeatureSource) -> Mask:
+        """(rows, classes), all False for a row that is not to be learnt from."""
+        labels = self.labels[self.table.row_image(source)]
+        return labels & ~self.table.mirrored[self.table.window_copy, None] if source.per_window else labels
+
+    def good_rows(self, source: FeatureSource) -> Indices:
+        """The rows of good images."""
+        return np.flatnonzero(self.row_labels(source)[:, 0])
+
+    def typical_rows(self, source: FeatureSource) -> Indices:
+        """The good rows that are a fair sample, without those that were kept for looking suspicious."""
+        rows = self.good_rows(source)
+        return rows if source.per_window else rows[self.table.typical[rows]]
+
+    def hard_rows(self, source: FeatureSource) -> Indices:
+        """The most novel rows of each good copy."""
+        distances = self.screenings[source].distances
+        rows = strongest(self.good_rows(source), self.table.row_copy(source), distances, HARD_CELLS)
+        return rows[np.argsort(-distances[rows], kind="stable")[:MAX_ROWS]]
+
+    @cached_property
+    def cell_suspicion(self) -> Features:
+        """How likely each cell is to show its image's defect: the sum of its novelties, in good cells' deviations.
+
+        All sources learn from the same cells, so one that sees a defect shows the others where to look.
+        """
+        suspicion = np.zeros(len(self.table.cell_window))
+        for source in sorted(self.screenings, key=lambda source: source.name):
+            if source.locates_defects:
+                distances = self.screenings[source].distances
+                usual = distances[self.typical_rows(source)]
+                suspicion += (distances - usual.mean()) / (usual.std() + 1e-12)
+        return suspicion
+
+    @cached_property
+    def window_suspicion(self) -> Features:
+        """Each window's greatest suspicion, among the cells that may show the defect."""
+        suspicion = np.where(self.table.candidate, self.cell_suspicion, -np.inf)
+        return np.maximum.reduceat(suspicion, starts_of(self.table.cell_window))

@@ -1,0 +1,184 @@
+"""The detector, which tells good from defective and says where and of which type: its fit, NumPy and ONNX forms."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from edge_runtime.model.metadata import DEFAULT_SHARD, SHARD, THRESHOLD, ModelInfo
+from trainer.features.describer import Described
+from trainer.features.descriptor import Descriptor
+from trainer.features.sources import POOLED, FeatureSource
+from trainer.features.table import Features, Indices, Mask, Table
+from trainer.features.windows import add_windows
+from trainer.graph import Graph, Tensor
+from trainer.progress import ProgressBar, silent
+from trainer.scorers import fit_scorers
+from trainer.scorers.base import Scorer, WindowGraph
+from trainer.scorers.deviation import Deviation
+from trainer.scorers.novelty import Novelty
+from trainer.scorers.suppression import Suppression, add_suppress, fit_suppression, suppress
+from trainer.scorers.training_set import TrainingSet
+from trainer.scorers.type_classifier import TypeClassifier, fit_type_classifier
+from trainer.selection.choice import select_scorers
+from trainer.selection.folds import NEVER_HELD_OUT, HeldOut
+from trainer.selection.fusion import Fusion, fit_fusion
+from trainer.selection.metrics import Outcome
+from trainer.selection.model import Model, Validated, add_best_label, add_projection_output
+from trainer.selection.threshold import AreaRule, find_threshold, fit_area_rule
+
+DEFECT = "defect"
+"""What a held-out alarm is called. Cross-validation does not name types."""
+
+
+@dataclass(frozen=True)
+class Detector(Model):
+    """Fuses its scorers for each cell. A frame's score is that of its highest cell."""
+
+    fusion: Fusion
+    area: AreaRule
+    types: TypeClassifier
+    suppression: Suppression | None
+
+    def score(self, frame: Described) -> float:
+        peaks = []
+        for window in zip(*frame.sources.values(), strict=True):
+            rows = {source: x.astype(np.float64) for source, x in zip(frame.sources, window, strict=True)}
+            peaks.append(self._cell_scores(rows, frame.grid).max())
+        return float(max(peaks)) - self.area.deduction(frame.grid[0] * frame.grid[1] * len(peaks))
+
+    def add_outputs(self, graph: Graph, descriptor: Descriptor, info: ModelInfo) -> dict[str, Tensor]:
+        def per_window(body: Graph, pixels: str) -> list[tuple[str, DTypeLike]]:
+            window = WindowGraph(body, descriptor.add(body, pixels))
+            results = [self._add_cell_scores(window, pixels, descriptor.cell), self.types.add_class_scores(window)]
+            if POOLED in window.projected:
+                results.append(window.projected[POOLED])
+            return [(name, "f") for name in results]
+
+        shard = graph.optional_input(SHARD, (np.int64, [2]), default=graph.constant([0, 1], DEFAULT_SHARD))
+        windows = add_windows(graph, "frame", info.frame.roi, descriptor.cell, per_window, shard)
+        scores, class_scores, *projected = windows.results
+        graph.op("Identity", windows.origins, name="window_origins")
+        graph.op("Identity", [descriptor.cell] * 2 if descriptor.cell else windows.size, name="cell_size")
+        shape = graph.op("Concat", [-1], graph.op("Div", windows.size, "cell_size"), axis=0)
+        cells = graph.op("Mul", windows.count, graph.op("Gather", graph.op("Shape", scores), 1))
+        scores = graph.op("Sub", scores, self.area.add_deduction(graph, cells))
+        graph.op("Reshape", scores, shape, name="defect_map")
+        graph.op("ReduceMax", scores, keepdims=0, name="score")
+        graph.op("Greater", "score", graph.constant(info.threshold, THRESHOLD), name="defect")
+
+        class_scores = graph.op("Reshape", class_scores, [-1, len(info.labels)])
+        graph.op("Reshape", graph.op("ArgMax", class_scores, axis=1), shape, name="label_map")
+        strongest = graph.op("ArgMax", graph.op("Reshape", scores, [-1]), keepdims=0)
+        graph.op("Gather", class_scores, strongest, name="class_scores")
+        graph.op("And", add_best_label(graph, len(info.labels)), "defect", name="labels")
+        return {
+            **(add_projection_output(graph, *projected) if projected else {}),
+            "defect_map": ("f", ["windows", "rows", "columns"]),
+            "label_map": (np.int64, ["windows", "rows", "columns"]),
+            "window_origins": (np.int64, ["windows", 2]),
+            "cell_size": (np.int64, [2]),
+        }
+
+    def _cell_scores(self, rows: Mapping[FeatureSource, Features], grid: tuple[int, int]) -> Features:
+        """One window's scores, (rows, columns)."""
+        z = self.fusion.standardised({scorer.key: scorer.evidence(rows[scorer.source]) for scorer in self.scorers})
+        if not self.suppression:
+            return self.fusion.combine(z).reshape(grid)
+        kept, of_window = self.suppression.kept_shares(rows, grid[0] * grid[1])
+        z |= {key: np.minimum(x, x * of_window) for key, x in z.items() if key[0].per_window}
+        return suppress(self.fusion.combine(z).reshape(grid), kept.reshape(grid))
+
+    def _add_cell_scores(self, window: WindowGraph, pixels: str, cell: int | None) -> str:
+        """The ONNX form of `_cell_scores`, as (cells, 1)."""
+        graph, z = window.graph, self.fusion.add_standardised(window, self.scorers)
+        if not self.suppression:
+            return self.fusion.add_combine(graph, z)
+        kept, of_window = self.suppression.add_kept_shares(window)
+        z |= {key: graph.op("Min", x, graph.op("Mul", x, of_window)) for key, x in z.items() if key[0].per_window}
+        grid = graph.op("Div", graph.op("Shape", pixels, end=2), cell) if cell else graph.constant([1, 1])
+        return add_suppress(graph, self.fusion.add_combine(graph, z), kept, grid)
+
+
+def fit_detector(training: TrainingSet, false_alarm_rate: float, progress: ProgressBar = silent) -> Validated:
+    """Fit the scorers, set their fusion weights and the threshold from held-out evidence, and learn the types."""
+    table, labels = training.table, training.labels
+    scorers, held = select_scorers(
+        training, fit_scorers, lambda scorer, rows: scorer.evidence(rows), ~labels[:, :1], progress
+    )
+    scorers = [scorer for scorer in scorers if scorer.key in held.evidence]
+    calibration = _Calibration(table, labels[table.copy_image, 0], scorers, held, false_alarm_rate)
+    fusion, held_scores, threshold = calibration.fit(calibration.held_out)
+    good_scores = held_scores[calibration.good_originals(calibration.held_out)]
+    scorers = [scorer for scorer in scorers if scorer.key in fusion.weights]
+
+    deviation, cell_labels = _deviation(scorers, fusion), labels[table.copy_image[table.cell_copy]]
+    scores = fusion.score({scorer.key: table.for_cells(scorer.source, scorer.evidence) for scorer in scorers})
+    detector = Detector(
+        scorers,
+        fusion,
+        fit_area_rule(table.frame_cells, good_scores, false_alarm_rate),
+        fit_type_classifier(table, cell_labels[:, 1:], scores, deviation),
+        fit_suppression(table, cell_labels[:, 0], scores, threshold, deviation),
+    )
+    outcomes = calibration.outcomes(held_scores, threshold)
+    return Validated(detector, outcomes, good_scores, threshold, calibration.background(fusion))
+
+
+@dataclass(frozen=True)
+class _Calibration:
+    """Sets fusion weights and a threshold from held-out evidence. Masks and scores have an entry for each copy."""
+
+    table: Table
+    good: Mask
+    scorers: Sequence[Scorer]
+    held: HeldOut
+    false_alarm_rate: float
+
+    @property
+    def folds(self) -> Indices:
+        return self.held.folds[self.table.copy_image]
+
+    @property
+    def held_out(self) -> Mask:
+        return (self.folds != NEVER_HELD_OUT) & ~self.table.mirrored
+
+    def good_originals(self, copies: Mask) -> Mask:
+        """Those of `copies` that count towards a threshold."""
+        return copies & self.good & np.isin(np.arange(len(copies)), self.table.originals)
+
+    def fit(self, copies: Mask) -> tuple[Fusion, Features, float]:
+        """The fusion that `copies` give, every copy's score under it, and the threshold."""
+        fusion = fit_fusion(self.table, self.held.evidence, self.scorers, copies & self.good, copies & ~self.good)
+        scores = self.table.per_copy(fusion.score(self.held.evidence))
+        return fusion, scores, find_threshold(scores[self.good_originals(copies)], self.false_alarm_rate)
+
+    def outcomes(self, scores: Features, threshold: float) -> list[Outcome]:
+        """Each held-out image's outcome, judged where possible by the weights and threshold of the other folds."""
+        folds, held_out, alarms = self.folds, self.held_out, scores > threshold
+        for fold in np.unique(folds[held_out]):
+            others = held_out & (folds != fold)
+            if self.good_originals(others).sum() >= 2:
+                _, their_scores, their_threshold = self.fit(others)
+                alarms[folds == fold] = their_scores[folds == fold] > their_threshold
+        return [
+            Outcome(image=image.name, labels=image.labels, found=(DEFECT,) if alarms[copy] else (), score=scores[copy])
+            for image, copy in zip(self.table.images, self.table.originals, strict=True)
+            if held_out[copy]
+        ]
+
+    def background(self, fusion: Fusion) -> float:
+        """The usual total of a good cell."""
+        totals = fusion.total(fusion.standardised(self.held.evidence))
+        return float(np.median(totals[(self.held_out & self.good)[self.table.cell_copy] & self.table.typical]))
+
+
+def _deviation(scorers: Sequence[Scorer], fusion: Fusion) -> Deviation:
+    """Each novelty scorer's part is scaled by the distance that good frames reach."""
+    parts = []
+    for scorer in scorers:
+        if isinstance(scorer, Novelty) and scorer.source.deviation_weight:
+            usual = fusion.weights[scorer.key]
+            parts.append((scorer, scorer.source.deviation_weight / (usual.centre + usual.spread)))
+    return Deviation(parts)

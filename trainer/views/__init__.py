@@ -1,1 +1,0 @@
-"""The ways of looking at features: how unlike good product they are, and how like each taught class."""
