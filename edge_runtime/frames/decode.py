@@ -1,7 +1,10 @@
 """Image files to arrays."""
 
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,29 +24,51 @@ _TIFF_MULTIPLIED_ALPHA = 1
 _CLEAR_GAP, _MOSTLY = 16, 0.9
 
 
+class ImageFile(NamedTuple):
+    """An image file's bytes, which are within the limits and not yet decoded."""
+
+    path: Path
+    header: Header
+    content: bytearray
+
+    def decode(self) -> Frame:
+        """The picture at its own bit depth, turned upright by its EXIF tag. Transparency is ignored."""
+        with _naming(self.path):
+            return _whole_frame(self.header, self.content)
+
+
 def read_image(path: Path) -> Frame:
-    """Decode an image file at its own bit depth, turned upright by its EXIF tag. Transparency is ignored."""
+    """Load and decode an image file. Raises FrameError."""
+    return load_image(path).decode()
+
+
+def load_image(path: Path) -> ImageFile:
+    """Read an image file, so that it can be decoded later whatever becomes of it. Raises FrameError."""
+    with _naming(path):
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise FrameError("is not a file. Give an image file.")
+        if status.st_size > MAX_IMAGE_BYTES:
+            raise FrameError(
+                f"is over the limit of {MAX_IMAGE_BYTES >> 20} MiB for an image. Save it in several parts."
+            )
+        with path.open("rb") as file:
+            header = read_header(file)
+            check_pixels(header.width, header.height)
+            content = bytearray(status.st_size)
+            file.seek(0)
+            del content[file.readinto(content) :]
+    return ImageFile(path, header, content)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
     try:
-        return _whole_frame(*_load(path))
+        yield
     except OSError as error:
         raise FrameError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from error
     except FrameError as error:
         raise FrameError(f"{path}: {error}") from error
-
-
-def _load(path: Path) -> tuple[Header, bytearray]:
-    status = path.stat()
-    if not stat.S_ISREG(status.st_mode):
-        raise FrameError("is not a file. Give an image file.")
-    if status.st_size > MAX_IMAGE_BYTES:
-        raise FrameError(f"is over the limit of {MAX_IMAGE_BYTES >> 20} MiB for an image. Save it in several parts.")
-    with path.open("rb") as file:
-        header = read_header(file)
-        check_pixels(header.width, header.height)
-        content = bytearray(status.st_size)
-        file.seek(0)
-        del content[file.readinto(content) :]
-    return header, content
 
 
 def _whole_frame(header: Header, content: bytearray) -> Frame:
