@@ -29,6 +29,17 @@ class PixelsRequest(BaseModel, frozen=True):
     id: EventId
 
 
+class Greeting(PixelsRequest, frozen=True):
+    """A station's word to any other of its name. `id` stands for one run of it.
+
+    It goes on beltsight/STATION/pixels/get, the one topic besides events that every ACL made from deploy/mosquitto
+    lets a station both write and read. A release that knows no greetings takes it for a request that it cannot meet.
+    """
+
+    host: str = Field(max_length=255)
+    leaving: bool = False
+
+
 class PixelsPart(PartHeader, frozen=True):
     """The first line of each part on beltsight/STATION/pixels/ID. A size of 0 means that the frame is gone."""
 

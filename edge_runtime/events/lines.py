@@ -1,10 +1,14 @@
 """Messages as lines for people."""
 
 from datetime import datetime
+from itertools import groupby
 
 from edge_runtime.events.messages import Defect, Extent, Gap, Message, Place, RollEvent
 from edge_runtime.events.reading import Loss
 from edge_runtime.events.state import CameraStatus, ModelState, StationStatus, Stats
+
+RECENT = 20
+"""How many of a station's stats are searched for a second sender."""
 
 
 def printable(text: str) -> str:
@@ -24,15 +28,25 @@ class Narrator:
 
     def __init__(self) -> None:
         self._said: dict[tuple[type, str, str], str | None] = {}
+        self._instances: dict[str, list[str | None]] = {}
 
     def line(self, news: Message | StationStatus | Loss) -> str | None:
         """What to print, if anything."""
+        if isinstance(news, Stats) and self._takes_turns(news):
+            warning = "Two stations publish under this name. Give each its own."
+            news = news.model_copy(update={"warnings": [warning, *news.warnings]})
         if isinstance(news, StationStatus | CameraStatus | Stats | ModelState):
-            subject = (type(news), news.station, news.camera if isinstance(news, CameraStatus) else "")
+            subject = (type(news), news.station, getattr(news, "camera", None) or getattr(news, "instance", None) or "")
             before, self._said[subject] = self._said.get(subject), _text(news)
             if before == self._said[subject]:
                 return None
         return describe(news)
+
+    def _takes_turns(self, stats: Stats) -> bool:
+        """Whether recent stats came from one station, then another, then the first: not from one and its successor."""
+        recent = self._instances[stats.station] = [*self._instances.get(stats.station, []), stats.instance][-RECENT:]
+        turns = [instance for instance, _ in groupby(recent)]
+        return len(turns) > len(set(turns))
 
 
 def _text(news: Message | StationStatus | Loss) -> str | None:

@@ -1,6 +1,6 @@
 """The subscriber's side: from a topic and a payload to a message, without duplicates, and with losses noticed."""
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict, deque
 from dataclasses import dataclass
 
 from pydantic import ValidationError
@@ -23,6 +23,7 @@ MESSAGE_TYPES: dict[str, type[Message]] = {
 """By the topic's levels after the station's name."""
 
 REMEMBERED_IDS = 100_000
+REMEMBERED_LOSSES = 100
 
 
 class MessageError(BeltsightError):
@@ -67,6 +68,7 @@ class Feed:
     def __init__(self) -> None:
         self._ids: OrderedDict[str, None] = OrderedDict()
         self._sequences: dict[str, int] = {}
+        self._losses: dict[str, deque[Loss]] = defaultdict(lambda: deque(maxlen=REMEMBERED_LOSSES))
 
     def read(self, topic: str, payload: bytes) -> list[Message | StationStatus | Loss]:
         """The message, after a Loss if numbers were skipped; or nothing for a duplicate. Raises MessageError."""
@@ -82,5 +84,13 @@ class Feed:
         if len(self._ids) > REMEMBERED_IDS:
             self._ids.popitem(last=False)
         expected = self._sequences.get(topic, message.sequence - 1) + 1
+        losses = self._losses[topic]
+        if message.sequence < expected:
+            if any(loss.first <= message.sequence <= loss.last for loss in losses):  # it was only late
+                return [message]
+            losses.clear()  # the station has a new state folder
         self._sequences[topic] = message.sequence
-        return [Loss(topic, expected, message.sequence - 1), message] if message.sequence > expected else [message]
+        if message.sequence <= expected:
+            return [message]
+        losses.append(Loss(topic, expected, message.sequence - 1))
+        return [losses[-1], message]

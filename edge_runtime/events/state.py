@@ -35,7 +35,7 @@ class CameraStats(BaseModel, frozen=True, use_attribute_docstrings=True):
 
 
 class OutboxStats(BaseModel, frozen=True):
-    """What waits for the broker, and what was ever given up for want of space."""
+    """What waits for the broker, and what was ever given up."""
 
     depth: int
     bytes: int
@@ -56,6 +56,8 @@ class RejectStats(BaseModel, frozen=True):
 class Stats(Message):
     """beltsight/STATION/stats."""
 
+    instance: str | None = None
+    """Stands for the station's state folder, and so tells two stations of one name apart."""
     roll: str | None = None
     cameras: dict[str, CameraStats]
     outbox: OutboxStats
@@ -75,6 +77,8 @@ class UpdateOutcome(BaseModel, frozen=True):
 class ModelState(Message):
     """beltsight/STATION/model/state."""
 
+    instance: str | None = None
+    """As in the stats. A push is signed for it."""
     models: dict[str, str]
     """The model that each camera uses."""
     accepts_updates: bool

@@ -15,7 +15,7 @@ def find_warnings(stats: Stats, old_losses: int) -> Iterator[str]:
     if outbox.disk_full:
         yield "The disk is full: events wait in memory, without pictures. Free some space."
     if outbox.events_lost > old_losses:
-        yield f"{outbox.events_lost - old_losses} events have been lost for want of space in the outbox."
+        yield f"{outbox.events_lost - old_losses} events have been lost. The station's log says why."
     if reject and not reject.connected:
         yield "The reject device does not answer, so nothing is rejected. Check its address and coil."
     if reject and reject.late + reject.failed:

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from edge_runtime.config.broker import BrokerConfig
 from edge_runtime.errors import BeltsightError
-from edge_runtime.mqtt.session import Client, Session, WrongProtocolError
+from edge_runtime.mqtt.limits import Limits
+from edge_runtime.mqtt.session import Client, Session, WillRefusedError, WrongProtocolError
 
 FIRST_RETRY_S = 0.1
 LONGEST_RETRY_S = 3.0
@@ -17,25 +18,35 @@ log = logging.getLogger(__name__)
 
 def connect(broker: BrokerConfig, client: Client) -> Session:
     """Open a session in the newest protocol that the settings and the broker allow. Raises BrokerError."""
-    try:
-        return Session(broker, client, version_5=broker.protocol != "3.1.1")
-    except WrongProtocolError:
-        if broker.protocol != "auto":
-            raise
-        return Session(broker, client, version_5=False)
+    version_5, limits = broker.protocol != "3.1.1", Limits()
+    while True:
+        try:
+            return Session(broker, client, version_5=version_5, limits=limits)
+        except WillRefusedError as error:
+            limits = error.limits
+        except WrongProtocolError:
+            if broker.protocol != "auto" or not version_5:
+                raise
+            version_5 = False
 
 
 class Connection:
-    """Opens a new session whenever the last one ends. `on_connect` is called after each."""
+    """Opens a new session whenever the last one ends. `on_connect` and `on_drop` are called with each."""
 
     def __init__(
-        self, broker: BrokerConfig, client: Client, on_connect: Callable[[Session], object] | None = None
+        self,
+        broker: BrokerConfig,
+        client: Client,
+        on_connect: Callable[[Session], object] = lambda _session: None,
+        on_drop: Callable[[Session], object] = lambda _session: None,
     ) -> None:
+        self.client = client
+        """Who connects next."""
         self.problem: BeltsightError | None = None
         """Why the last attempt failed."""
         self._broker = broker
-        self._client = client
         self._on_connect = on_connect
+        self._on_drop = on_drop
         self._session: Session | None = None
         self._closed = threading.Event()
 
@@ -61,7 +72,7 @@ class Connection:
         delay_s = FIRST_RETRY_S
         while not self._closed.is_set():
             try:
-                session = self._session = self.session or connect(self._broker, self._client)
+                session = self._session = self.session or connect(self._broker, self.client)
             except BeltsightError as error:
                 if str(error) != str(self.problem):
                     log.warning("%s Trying again.", error)
@@ -77,8 +88,8 @@ class Connection:
             session.close()
             return
         log.info("Connected to %s with MQTT %s.", self._broker.url, "5" if session.version_5 else "3.1.1")
-        if self._on_connect:
-            self._on_connect(session)
+        self._on_connect(session)
         session.ended.wait()
         if not self._closed.is_set():
             log.warning("Lost the connection to %s. Trying again.", self._broker.url)
+            self._on_drop(session)

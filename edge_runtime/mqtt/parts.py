@@ -1,11 +1,8 @@
 """Content larger than a message travels in parts: a line of JSON, then a slice of the bytes."""
 
-from collections.abc import Iterator
 from typing import TypeVar
 
 from pydantic import BaseModel, NonNegativeInt
-
-PART_BYTES = 2**19
 
 
 class PartHeader(BaseModel, frozen=True):
@@ -17,11 +14,9 @@ class PartHeader(BaseModel, frozen=True):
 Header = TypeVar("Header", bound=PartHeader)
 
 
-def split(header: PartHeader, content: bytes) -> Iterator[bytes]:
-    """The payloads that carry `content`. There is always one, even for no content."""
-    for offset in range(0, max(len(content), 1), PART_BYTES):
-        line = header.model_copy(update={"offset": offset}).model_dump_json().encode()
-        yield line + b"\n" + content[offset : offset + PART_BYTES]
+def write_part(header: PartHeader, offset: int, piece: bytes) -> bytes:
+    """The payload that carries the slice of the content that starts at `offset`."""
+    return header.model_copy(update={"offset": offset}).model_dump_json().encode() + b"\n" + piece
 
 
 def read_part(kind: type[Header], payload: bytes) -> tuple[Header, bytes]:

@@ -1,5 +1,6 @@
 """Asking a running station for something, from the workstation."""
 
+import time
 from contextlib import suppress
 
 from pydantic import ValidationError
@@ -39,7 +40,7 @@ def command_roll(broker: BrokerConfig, station: str, command: RollCommand, timeo
 def fetch_pixels(broker: BrokerConfig, station: str, event_id: str, timeout_s: float = 10) -> bytes | None:
     """A lossless PNG of the whole frame behind a defect or a sample, as its model saw it.
 
-    None if the station no longer has it. Raises BeltsightError.
+    None if the station no longer has it. `timeout_s` is the longest wait for each part. Raises BeltsightError.
     """
     try:
         request = PixelsRequest(id=event_id)
@@ -48,11 +49,14 @@ def fetch_pixels(broker: BrokerConfig, station: str, event_id: str, timeout_s: f
     png = bytearray()
     with Subscriber(broker, [topic(station_level(station), "pixels", event_id)]) as subscriber:
         subscriber.send(topic(station, "pixels", "get"), request.model_dump_json())
-        for received in subscriber.messages(timeout_s):
+        deadline_s = time.monotonic() + timeout_s
+        while received := subscriber.receive(deadline_s - time.monotonic()):
+            received.acknowledge()
             with suppress(ValidationError):
                 header, content = read_part(PixelsPart, received.payload)
-                if header.offset == len(png) and header.size <= MAX_PNG_BYTES:
+                if header.offset == len(png) and header.size <= MAX_PNG_BYTES and (content or not header.size):
                     png += content
+                    deadline_s = time.monotonic() + timeout_s
                     if len(png) >= header.size:
                         return bytes(png) or None
     raise NoAnswerError(f"Station {station} did not send the frame within {timeout_s:g} s. Check that it is online.")

@@ -1,5 +1,6 @@
 """A blocking client for the tools that listen to stations, and send them commands."""
 
+import math
 import queue
 import time
 import uuid
@@ -8,8 +9,13 @@ from typing import Self
 
 from edge_runtime.config.broker import BrokerConfig
 from edge_runtime.mqtt.connection import Connection, connect
-from edge_runtime.mqtt.session import ANSWER_TIMEOUT_S, BrokerError, Client, DeniedError, Receipt, Received
-from edge_runtime.mqtt.topics import MAX_MESSAGE_BYTES, ROOT
+from edge_runtime.mqtt.parts import PartHeader
+from edge_runtime.mqtt.session import BrokerError, Client, Received
+from edge_runtime.mqtt.topics import ROOT
+from edge_runtime.mqtt.transfer import Transfer
+
+WAKE_S = 0.25
+"""On Windows, Ctrl-C does not interrupt a wait for a queue, so no wait is longer than this."""
 
 ALERT_FILTERS = tuple(
     f"{ROOT}/+/{levels}"
@@ -36,12 +42,10 @@ class Subscriber:
     ) -> None:
         self._broker = broker
         self._inbox: queue.SimpleQueue[Received] = queue.SimpleQueue()
-        self._receipts: queue.SimpleQueue[Receipt] = queue.SimpleQueue()
         self._client = Client(
             id=session_name or f"beltsight-{uuid.uuid4().hex[:12]}",
             filters=filters,
             on_message=self._inbox.put,
-            on_receipt=self._receipts.put,
             persistent=session_name is not None,
         )
         self._connection = Connection(broker, self._client)
@@ -60,10 +64,13 @@ class Subscriber:
 
     def receive(self, timeout_s: float | None = None) -> Received | None:
         """The next message, or None after `timeout_s`. Call its `acknowledge` once it is safe, or the flow stops."""
-        try:
-            return self._inbox.get(timeout=timeout_s)
-        except queue.Empty:
-            return None
+        deadline_s = time.monotonic() + (math.inf if timeout_s is None else timeout_s)
+        while True:
+            try:
+                return self._inbox.get(timeout=min(WAKE_S, max(0, deadline_s - time.monotonic())))
+            except queue.Empty:
+                if time.monotonic() >= deadline_s:
+                    return None
 
     def messages(self, timeout_s: float | None = None) -> Iterator[Received]:
         """Messages, already acknowledged, until `timeout_s` has passed in all and none is waiting."""
@@ -73,17 +80,12 @@ class Subscriber:
             yield received
 
     def send(self, topic: str, payload: bytes | str) -> None:
-        """Publish, and wait for the broker to accept. For one thread at a time. Raises BrokerError."""
-        if len(payload) > MAX_MESSAGE_BYTES:
-            raise BrokerError(f"A message for {topic} is over the limit of {MAX_MESSAGE_BYTES} bytes.")
+        """Publish, and wait for the broker to accept. Raises BrokerError."""
         session = self._connection.session
         if session is None:
             raise BrokerError(f"{self._broker.url}: the connection dropped. Try again.")
-        mid = session.publish(topic, payload).mid
-        try:
-            while (receipt := self._receipts.get(timeout=ANSWER_TIMEOUT_S)).mid != mid or receipt.session != session:
-                pass
-        except queue.Empty:
-            raise BrokerError(f"{self._broker.url}: did not acknowledge a message on {topic}. Try again.") from None
-        if receipt.refusal:
-            raise DeniedError(f"{self._broker.url}: refused a message on {topic} ({receipt.refusal}). Check its ACL.")
+        session.send(topic, payload.encode() if isinstance(payload, str) else payload)
+
+    def send_in_parts(self, topic: str, header: PartHeader, content: bytes) -> None:
+        """As `send`, for content of any size. Each part starts with `header`."""
+        Transfer(lambda: self._connection.session).send(topic, header, content)

@@ -7,55 +7,76 @@ import os
 import shutil
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 from edge_runtime.events.messages import Defect, Event, new_id
 from edge_runtime.events.state import OutboxStats
-from edge_runtime.outbox.database import open_database
+from edge_runtime.outbox.database import (
+    FAILURES,
+    PAGE_BYTES,
+    SEQUENCE,
+    is_counter,
+    is_damage,
+    open_database,
+    read_note,
+    rebuild,
+    stand_in,
+)
+from edge_runtime.outbox.entry import Entry, read_entry, without_picture
+from edge_runtime.outbox.salvage import Wreck
+from edge_runtime.outbox.slate import Slate
 
 MAX_HELD_EVENTS = 20_000
 """How many events wait in memory while the disk is full."""
 SPARE_DISK_BYTES = 32 * 2**20
 """With less than this free, stored pictures make way for events, whatever the limit."""
 TRIM_ROWS = 16
+NOTES_COPY_BYTES_PER_S = 2**16
+REPAIR_RETRY_S = 10
+_IS_STORED = "SELECT 1 FROM events WHERE row = ?"
 
 log = logging.getLogger(__name__)
-
-
-class Entry(NamedTuple):
-    """An event as it is sent. Rows rise in the order of adding."""
-
-    row: int
-    topic: str
-    payload: str
+Result = TypeVar("Result")
 
 
 class Outbox:
     """Keeps events until they are removed, and small notes that must change in step with them. Thread-safe.
 
     Every change is made in memory and then written. If the disk refuses, the change stays in memory, where it is
-    still sent from, and `sync` tries again.
+    still sent from, and `sync` tries again. A damaged file is replaced by one with all that can be saved.
+
+    The tally is a second copy of the counters that needs no free space. It is written before an event can be sent,
+    so the next run knows which numbers were used, and how many events it ought to find.
     """
 
     def __init__(self, folder: Path, limit_bytes: int) -> None:
         self.path = folder / "outbox.sqlite"
         self.on_add: Callable[[], object] = lambda: None
         self.disk_full = False
+        self.damage: str | None = None
+        """What became of a damaged file in this run, in words."""
+        self.depth = self.last_row = 0
+        self.openings = 0
+        """Rises when the file is opened again, after which `waiting` may show rows that it had passed over."""
         self._limit_bytes = self._picture_limit_bytes = limit_bytes
         self._lock = threading.Lock()
-        self._db = open_database(self.path)
-        self._notes = {name: json.loads(value) for name, value in self._db.execute("SELECT name, value FROM notes")}
-        self.depth, self._last_row = self._db.execute("SELECT count(*), coalesce(max(row), 0) FROM events").fetchone()
-        self._page_bytes = self._db.execute("PRAGMA page_size").fetchone()[0]
+        self._notes: dict[str, Any] = {}
+        self._counters: Counter[str] = Counter()
         self._unwritten: dict[int, Entry] = {}
         self._undeleted: set[int] = set()
         self._changed_notes: set[str] = set()
-        self._stripped_row = 0
-        self._unsynced = self._closed = False
+        self._stored_row = self._stripped_row = 0
+        self._unsynced = self._closed = self._overflowed = False
+        self._notes_stale, self._copy_due_s = True, 0.0
+        self._repair_due_s: float | None = None
+        """Set while a stand-in serves for the file."""
+        self._open(folder)
         self.identity: str = self._notes.get("identity") or new_id()[:8]
         self.add([], {"identity": self.identity})
 
@@ -63,22 +84,18 @@ class Outbox:
         """Number and store (topic, event) pairs, in one transaction with `notes`."""
         with self._lock:
             for topic, event in events:
-                change: dict[str, Any] = {"sequence": self._count(f"sequence {topic}", 1)}
+                change: dict[str, Any] = {"sequence": self._count(SEQUENCE + topic, 1)}
                 if self.disk_full and isinstance(event, Defect) and event.picture:
                     change["picture"] = None
                     self._count("pictures_dropped", 1)
-                self._last_row += 1
-                self._unwritten[self._last_row] = Entry(
-                    self._last_row, topic, event.model_copy(update=change).to_json()
-                )
+                self.last_row += 1
+                self._unwritten[self.last_row] = Entry(self.last_row, topic, event.model_copy(update=change).to_json())
                 self.depth += 1
-            self._notes.update(notes or {})
-            self._changed_notes.update(notes or {})
-            if not self.disk_full:
-                self._write()
-            while self.disk_full and len(self._unwritten) > MAX_HELD_EVENTS:
-                del self._unwritten[next(iter(self._unwritten))]
-                self._lose(1)
+            if notes:
+                self._notes.update(notes)
+                self._changed_notes.update(notes)
+                self._notes_stale = True
+            self._save()
         if events:
             self.on_add()
 
@@ -86,92 +103,238 @@ class Outbox:
         """The value last given to `add` under this name, or None."""
         return self._notes.get(name)
 
-    def waiting(self, after_row: int, limit: int) -> list[Entry]:
-        """The oldest events after a row."""
-        with self._lock:
-            if self._closed:
-                return []
-            rows = self._db.execute("SELECT row, topic, payload FROM events WHERE row > ? ORDER BY row", [after_row])
-            stored = (Entry(*row) for row in rows if row[0] not in self._undeleted)
-            held = (entry for entry in self._unwritten.values() if entry.row > after_row)
-            with closing(rows):
+    def waiting(
+        self, after_row: int, limit: int, *, topic: str | None = None, skipping: Collection[str] = ()
+    ) -> list[Entry]:
+        """The oldest events after a row: of one `topic`, or of all but those in `skipping`."""
+
+        def read() -> list[Entry]:
+            which = "topic = ?" if topic else f"topic NOT IN ({','.join('?' * len(skipping))})"
+            query = f"SELECT row, topic, payload FROM events WHERE row > ? AND {which} ORDER BY row"
+            held = (
+                entry
+                for entry in self._unwritten.values()
+                if entry.row > after_row and (entry.topic == topic if topic else entry.topic not in skipping)
+            )
+            with closing(self._db.execute(query, [after_row, *([topic] if topic else skipping)])) as rows:
+                stored = (read_entry(*row) for row in rows if row[0] not in self._undeleted)
                 return list(islice(heapq.merge(stored, held), limit))
 
-    def remove(self, rows: Iterable[int]) -> None:
-        """Forget events that the broker has."""
         with self._lock:
-            if self._closed:
-                return
+            return self._read(read, [])
+
+    def remove(self, rows: Iterable[int], *, pictures_dropped: int = 0, lost: bool = False) -> None:
+        """Forget events that the broker has or, if they are `lost`, that it will never take."""
+        with self._lock:
             for row in rows:
-                if self._unwritten.pop(row, None):
-                    self.depth -= 1
-                elif self._db.execute("SELECT 1 FROM events WHERE row = ?", [row]).fetchone():
+                if self._unwritten.pop(row, None) is None:
+                    if not self._is_stored(row):
+                        continue
                     self._undeleted.add(row)
-                    self.depth -= 1
-            if not self.disk_full:
-                self._write()
+                self.depth -= 1
+                self._count("events_lost", lost)
+            self._count("pictures_dropped", pictures_dropped)
+            self._save()
 
     def sync(self) -> None:
         """Make what was written proof against a power cut; after a full disk, try to write again."""
-        with suppress(OSError):
-            room = self.path.stat().st_size + shutil.disk_usage(self.path.parent).free - SPARE_DISK_BYTES
-            self._picture_limit_bytes = min(self._limit_bytes, room)
+        self._measure_room()
         with self._lock:
-            if self.disk_full and not self._closed:
+            if self._closed:
+                return
+            if self._repair_due_s is not None and time.monotonic() >= self._repair_due_s:
+                self._reopen()
+            if self.disk_full:
                 with suppress(sqlite3.Error):
                     self._db.execute("PRAGMA wal_checkpoint")  # lets the log's own space be used again
                 self._changed_notes.add("identity")
-                self._write()
+                self._save(retry=True)
+            self._copy_notes()
             unsynced, self._unsynced = self._unsynced, False
         if unsynced:
             with suppress(OSError), Path(f"{self.path}-wal").open("rb+") as journal:
                 os.fsync(journal.fileno())
+            self._tally.sync()
 
     def stats(self) -> OutboxStats:
         """The depth, and the losses since the outbox was made."""
         with self._lock:
+            used_bytes = self._read(self._used_bytes, 0)
             return OutboxStats(
                 depth=self.depth,
-                bytes=self._used_bytes(),
-                events_lost=self._notes.get("events_lost", 0),
-                pictures_dropped=self._notes.get("pictures_dropped", 0),
+                bytes=used_bytes,
+                events_lost=self._counters["events_lost"],
+                pictures_dropped=self._counters["pictures_dropped"],
                 disk_full=self.disk_full,
             )
 
     def close(self) -> None:
         """Write what can be written, and release the file."""
+        self._copy_due_s = 0
         self.sync()
         with self._lock:
-            if self._unwritten:
-                log.error("%s: the disk is full, so %d unsent events are lost.", self.path, len(self._unwritten))
+            if held := self._held():
+                log.error("%s: the disk is full, so %d unsent events are lost.", self.path, held)
             self._closed = True
             self._db.close()
+            self._tally.close()
+            self._notes_copy.close()
+
+    def _open(self, folder: Path) -> None:
+        """Take up where the last run left off, and count as lost what it had and the file has not."""
+        self._db, failure = stand_in(), None
+        try:
+            self._db = open_database(self.path)
+            self._adopt(dict(read_note(*row) for row in self._db.execute("SELECT name, value FROM notes")))
+            self._count_stored()
+        except FAILURES as error:
+            failure = error
+        self._tally, self._notes_copy = Slate(folder / "outbox.tally"), Slate(folder / "outbox.notes")
+        tally, missing = self._tally.found, 0
+        if failure:
+            missing = self._adopt_wreck()
+        if failure or not self._notes:
+            self._adopt(self._notes_copy.found)
+        counters = tally.get("counters", {})
+        behind = any(self._counters[name] < count for name, count in counters.items() if name.startswith(SEQUENCE))
+        self._adopt(counters)
+        held, expected = tally["held"] if behind else 0, tally.get("depth", 0)
+        lost = max(held, expected - self.depth) if behind and not failure else held
+        if lost:
+            log.error("%s: the last run could not store %d unsent events, and they are lost.", self.path, lost)
+            self._count("events_lost", lost)
+        if failure:
+            self._stored_row = self.last_row = max(self.last_row, tally.get("last_row", 0))
+            self.depth = max(self.depth + missing, expected - held)
+            self._replace(failure)
+        self._changed_notes.update(self._notes, self._counters)
+
+    def _adopt(self, notes: Mapping[str, Any]) -> None:
+        """Fill in the notes that are missing, and raise the counters that are behind."""
+        for name, value in notes.items():
+            if is_counter(name):
+                self._counters[name] = max(self._counters[name], value)
+            else:
+                self._notes.setdefault(name, value)
+
+    def _adopt_wreck(self) -> int:
+        """Take notes, numbers and depth from a file that SQLite cannot open. Returns how many events it has lost."""
+        self._db.close()
+        wreck, numbers = Wreck(self.path), dict[str, set[int]]()
+        self._adopt(wreck.notes())
+        for entry in wreck.events():
+            numbers.setdefault(SEQUENCE + entry.topic, set()).add(json.loads(entry.payload)["sequence"])
+            self.last_row = max(self.last_row, entry.row)
+        self._adopt({name: max(found) for name, found in numbers.items()})
+        self.depth = sum(map(len, numbers.values()))
+        if self._tally.found:  # which knows better
+            return 0
+        return sum(self._counters[name] - min(found) + 1 for name, found in numbers.items()) - self.depth
+
+    def _count_stored(self) -> int:
+        """Set the depth from the file. Returns by how much it fell."""
+        stored, newest = self._db.execute("SELECT count(*), coalesce(max(row), 0) FROM events").fetchone()
+        self._undeleted = {row for row in self._undeleted if self._db.execute(_IS_STORED, [row]).fetchone()}
+        before, self.depth = self.depth, stored - len(self._undeleted) + len(self._unwritten)
+        self.openings += 1
+        self._stored_row = max(self._stored_row, newest)
+        self.last_row = max(self.last_row, newest)
+        return max(0, before - self.depth)
+
+    def _reopen(self) -> None:
+        try:
+            self._db = open_database(self.path)
+            self._count("events_lost", self._count_stored())
+            self._repair_due_s = None
+        except FAILURES as error:
+            self._replace(error)
+
+    def _replace(self, failure: Exception) -> None:
+        """Rebuild a damaged file. If it cannot be used for now, as on a full disk, work from memory."""
+        self._db.close()
+        try:
+            if not is_damage(failure):
+                raise failure
+            self.damage = f"{self.path} is damaged ({failure}), and will be repaired when the disk has room."
+            aside = rebuild(self.path, Wreck(self.path).events(), self._notes | self._counters)
+            self._db = open_database(self.path)
+            lost = self._count_stored()
+        except (OSError, *FAILURES) as error:
+            self._db, self._repair_due_s = stand_in(), time.monotonic() + REPAIR_RETRY_S
+            self._refused(error)
+            return
+        self._count("events_lost", lost)
+        self._repair_due_s = None
+        self.damage = (
+            f"The outbox was damaged ({failure}), and is set aside as {aside}. {self.depth} waiting events were "
+            f"saved, and {lost} were lost. Check the disk."
+        )
+
+    def _read(self, read: Callable[[], Result], fallback: Result) -> Result:
+        for _ in range(0 if self._closed else 2):
+            try:
+                return read()
+            except FAILURES as error:
+                self._replace(error)
+                self._save()
+        return fallback
+
+    def _is_stored(self, row: int) -> bool:
+        return row not in self._undeleted and self._read(
+            lambda: bool(self._db.execute(_IS_STORED, [row]).fetchone()), False
+        )
 
     def _count(self, name: str, more: int) -> int:
-        self._notes[name] = self._notes.get(name, 0) + more
-        self._changed_notes.add(name)
-        return self._notes[name]
+        if more:
+            self._counters[name] += more
+            self._changed_notes.add(name)
+        return self._counters[name]
 
     def _lose(self, count: int) -> None:
+        if count and not self._overflowed:
+            self._overflowed = True
+            log.error("%s: has no room, so the oldest events are lost. Check the broker and the disk.", self.path)
         self.depth -= count
         self._count("events_lost", count)
 
-    def _write(self) -> None:
+    def _held(self) -> int:
+        """How many events are in memory only. Those that wait to be stored again without a picture come first."""
+        return len(self._unwritten) - sum(1 for _ in takewhile(lambda row: row <= self._stored_row, self._unwritten))
+
+    def _save(self, *, retry: bool = False) -> None:
         if self._closed:
             return
-        try:
-            self._commit()
-            while self._trim():
+        if retry or not self.disk_full:
+            self._write()
+        while self.disk_full and len(self._unwritten) > MAX_HELD_EVENTS:
+            del self._unwritten[next(iter(self._unwritten))]
+            self._lose(1)
+        tally = {"counters": self._counters, "depth": self.depth, "held": self._held(), "last_row": self.last_row}
+        self._tally.write(json.dumps(tally))
+        self._unsynced = True
+
+    def _write(self) -> None:
+        for may_repair in (True, False):
+            try:
                 self._commit()
-        except sqlite3.DatabaseError as error:
-            if not self.disk_full:
-                log.error("%s: cannot be written (%s). Events wait in memory. Free some disk space.", self.path, error)
-            self.disk_full = True
-        else:
-            self.disk_full = False
+                while self._trim():
+                    self._commit()
+            except FAILURES as error:
+                if may_repair and is_damage(error):
+                    self._replace(error)
+                    continue
+                self._refused(error)
+            else:
+                self.disk_full = False
+            return
+
+    def _refused(self, error: Exception) -> None:
+        if not self.disk_full:
+            log.error("%s: cannot be written (%s). Events wait in memory. Free some disk space.", self.path, error)
+        self.disk_full = True
 
     def _commit(self) -> None:
-        notes = [(name, json.dumps(self._notes[name])) for name in self._changed_notes]
+        notes = [(name, json.dumps(self._notes.get(name, self._counters[name]))) for name in self._changed_notes]
         with self._db:
             if self._undeleted:
                 self._db.executemany("DELETE FROM events WHERE row = ?", [[row] for row in self._undeleted])
@@ -180,29 +343,45 @@ class Outbox:
             if notes:
                 self._db.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?)", notes)
         self._unwritten, self._undeleted, self._changed_notes = {}, set(), set()
-        self._unsynced = True
+        self._stored_row = self.last_row
+
+    def _copy_notes(self) -> None:
+        """Keep a second copy of the stored notes, in case their page is the one that gets damaged."""
+        if self._notes_stale and not self._changed_notes and time.monotonic() >= self._copy_due_s:
+            text = json.dumps(self._notes)
+            self._notes_stale = not self._notes_copy.write(text)
+            self._copy_due_s = time.monotonic() + len(text) / NOTES_COPY_BYTES_PER_S
 
     def _used_bytes(self) -> int:
         pages, free = (self._db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count"))
-        return (pages - free) * self._page_bytes
+        return (pages - free) * PAGE_BYTES
+
+    def _measure_room(self) -> int:
+        with suppress(OSError):
+            room = self.path.stat().st_size + shutil.disk_usage(self.path.parent).free - SPARE_DISK_BYTES
+            self._picture_limit_bytes = min(self._limit_bytes, room)
+        return self._picture_limit_bytes
+
+    def _oldest(self, after_row: int) -> Iterator[Entry]:
+        query = "SELECT row, topic, payload FROM events WHERE row > ? ORDER BY row LIMIT ?"
+        return (read_entry(*row) for row in self._db.execute(query, [after_row, TRIM_ROWS]).fetchall())
 
     def _trim(self) -> bool:
         """If over a limit, give up the oldest few pictures or, with none left, events. Returns whether to go on."""
         used_bytes = self._used_bytes()
-        if used_bytes <= self._picture_limit_bytes:
+        # The disk is measured again before anything is given up, since space may have been freed meanwhile.
+        if used_bytes <= self._picture_limit_bytes or used_bytes <= self._measure_room():
             return False
-        oldest = "SELECT row, topic, payload FROM events WHERE row > ? ORDER BY row LIMIT ?"
-        entries = [Entry(*row) for row in self._db.execute(oldest, [self._stripped_row, TRIM_ROWS])]
+        entries = list(self._oldest(self._stripped_row))
         for entry in entries:
-            fields = json.loads(entry.payload)
-            if fields.pop("picture", None):
+            if bare := without_picture(entry.payload):
                 # Deleted and inserted, because shrinking a row in place does not free its page.
                 self._undeleted.add(entry.row)
-                self._unwritten[entry.row] = entry._replace(payload=json.dumps(fields, separators=(",", ":")))
+                self._unwritten[entry.row] = entry._replace(payload=bare)
                 self._count("pictures_dropped", 1)
             self._stripped_row = entry.row
         if entries or used_bytes <= self._limit_bytes:
             return bool(entries)
-        self._undeleted.update(row for row, _, _ in self._db.execute(oldest, [0, TRIM_ROWS]).fetchall())
+        self._undeleted.update([entry.row for entry in self._oldest(0)])
         self._lose(len(self._undeleted))
         return bool(self._undeleted)

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 
 from edge_runtime.events.commands import PixelsPart, PixelsRequest, RollCommand
-from edge_runtime.mqtt.parts import split
+from edge_runtime.mqtt.session import BrokerError
 from edge_runtime.mqtt.topics import topic
+from edge_runtime.mqtt.transfer import Transfer
 from edge_runtime.station.camera import Camera
 from edge_runtime.station.journal import Outlets
 from edge_runtime.station.link import Link
 from edge_runtime.station.rolls import change_roll
 from edge_runtime.updates.receiver import UpdateReceiver
-
-PART_TIMEOUT_S = 10
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +26,7 @@ class Control:
         self._link = link
         self._cameras = cameras
         self._updates = updates
+        self._transfer = Transfer(lambda: link.session)
 
     def run(self) -> None:
         """Work until None is put on the link's queue of commands."""
@@ -38,11 +38,13 @@ class Control:
                 problem = error.errors()[0]
                 where = ".".join(map(str, problem["loc"]))[:80] or "payload"
                 log.warning("Ignored a command on %s (%s: %s).", received.topic, where, problem["msg"])
+            except BrokerError as error:
+                log.warning("A command on %s failed. %s", received.topic, error)
             except Exception:
                 log.exception("A command on %s failed.", received.topic)
 
     def _update_model(self, payload: bytes) -> None:
-        if self._updates.receive(payload):
+        if self._updates.receive(payload, self._link.namesakes.warning):
             state = self._updates.state()
             self._link.publish(topic(state.station, "model", "state"), state.to_json(), retain=True)
 
@@ -53,10 +55,4 @@ class Control:
     def _send_pixels(self, payload: bytes) -> None:
         event_id = PixelsRequest.model_validate_json(payload).id
         png = self._outlets.pixels.png(event_id) or b""
-        for part in split(PixelsPart(size=len(png)), png):
-            session = self._link.session
-            # One part at a time, so that events never queue behind a whole frame.
-            if not (
-                session and session.deliver(topic(self._outlets.station, "pixels", event_id), part, PART_TIMEOUT_S)
-            ):
-                return
+        self._transfer.send(topic(self._outlets.station, "pixels", event_id), PixelsPart(size=len(png)), png)

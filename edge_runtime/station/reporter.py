@@ -51,8 +51,7 @@ class Reporter:
     def tick(self) -> None:
         """Publish what is due."""
         station = self._config.station
-        if self._link.connected.is_set():
-            self._link.connected.clear()
+        if self._link.tick():
             self._link.publish(topic(station, "model", "state"), self._updates.state().to_json(), retain=True)
             self._due_s = float("-inf")
         due = self._clock() >= self._due_s
@@ -85,18 +84,19 @@ class Reporter:
         stats = Stats(
             station=self._config.station,
             time=datetime.now(UTC),
+            instance=self._outbox.identity,
             roll=running_roll(self._outbox),
             cameras={camera.name: camera.take_stats() for camera in self._cameras},
             outbox=self._outbox.stats(),
             reject=self._gate.stats() if self._gate else None,
             warnings=[],
         )
-        warnings = [*find_warnings(stats, self._old_losses), *self._updates.warnings]
+        warnings = [*find_warnings(stats, self._old_losses), *self._updates.warnings, *self._link.warnings]
+        warnings += [self._outbox.damage] if self._outbox.damage else []
         for warning in warnings:
             if warning not in self._warnings:
                 log.warning("%s", warning)
         self._warnings = warnings
         if self._link.session and stats.outbox.events_lost > (self._outbox.note(ANNOUNCED) or 0):
             self._outbox.add([], {ANNOUNCED: stats.outbox.events_lost})
-        refusal = self._link.sender.refusal
-        return stats.model_copy(update={"warnings": [*warnings, refusal] if refusal else warnings})
+        return stats.model_copy(update={"warnings": warnings})

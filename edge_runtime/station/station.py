@@ -21,7 +21,7 @@ from edge_runtime.station.link import Link
 from edge_runtime.station.preflight import Equipment, preflight
 from edge_runtime.station.reporter import Reporter
 from edge_runtime.station.rolls import running_roll
-from edge_runtime.updates.models import ModelShelf
+from edge_runtime.updates.models import ModelStore
 from edge_runtime.updates.receiver import UpdateReceiver
 
 TICK_S = 0.05
@@ -77,8 +77,8 @@ class _Station:
         self._config = config
         self._outbox = outbox
         self._gate = equipment.gate
-        shelf = ModelShelf(config.state_path / "models", equipment.slots)
-        updates = UpdateReceiver(config.station, equipment.keys, shelf)
+        store = ModelStore(config.state_path / "models", equipment.slots)
+        updates = UpdateReceiver(config.station, equipment.keys, store, outbox.identity)
         self._pixels = PixelStore(config.state_path / "pixels", int(config.storage.pixels_mb * 2**20))
         self._link = Link(config.station, config.broker, outbox)
         outlets = Outlets(config.station, outbox, self._pixels, self._link.publish)

@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
 
 from edge_runtime.atomic import write_atomically
 from edge_runtime.errors import BeltsightError, ModelError
 from edge_runtime.frames.decode import Frame
 from edge_runtime.model.inspector import Inspector
 from edge_runtime.model.session import read_model
+from edge_runtime.updates.register import History, Register, load_register, save_register
 
-FORMAT_VERSION = 1
 KEPT_MODELS = 5
 
 log = logging.getLogger(__name__)
@@ -29,21 +28,6 @@ class ModelSlot:
     inspector: Inspector
     threads: int = 1
     recent_frame: Frame | None = None
-
-
-class _History(BaseModel):
-    configured: str
-    pushed: list[str] = []
-
-
-class _Version(BaseModel):
-    format: int
-
-
-class _Register(_Version):
-    format: int = FORMAT_VERSION
-    serial: int = 0
-    cameras: dict[str, _History] = {}
 
 
 def run_trial(inspector: Inspector, frame: Frame | None) -> None:
@@ -59,19 +43,19 @@ def run_trial(inspector: Inspector, frame: Frame | None) -> None:
         raise ModelError(f"The model failed on a trial frame: {str(error)[:300]}") from error
 
 
-class ModelShelf:
-    """Pushed models, in a folder. They outlast restarts, until the station file names a different model."""
+class ModelStore:
+    """Pushed model versions, in a folder. They outlast restarts, until the station file names a different model."""
 
     def __init__(self, folder: Path, slots: Mapping[str, ModelSlot]) -> None:
         self.slots = slots
-        self.warnings: list[str] = []
         self._folder = folder
         self._configured = {name: slot.inspector for name, slot in slots.items()}
-        self._register = self._read_register()
+        self._register, warning = load_register(folder)
+        self.warnings = [warning] if warning else []
         for name, slot in slots.items():
             history = self._register.cameras.get(name)
             if history is None or history.configured != slot.inspector.model_id:
-                history = self._register.cameras[name] = _History(configured=slot.inspector.model_id)
+                history = self._register.cameras[name] = History(configured=slot.inspector.model_id)
             while history.pushed and not self._restore(name, history.pushed[-1]):
                 history.pushed.pop()
 
@@ -139,22 +123,8 @@ class ModelShelf:
             raise ModelError(f"{self._path(sha256)}: has changed on disk. Push the model again.")
         return Inspector(content, self.slots[name].threads)
 
-    def _read_register(self) -> _Register:
-        path = self._folder / "models.json"
-        if not path.exists():
-            return _Register()
-        try:
-            content = path.read_bytes()
-            if (version := _Version.model_validate_json(content).format) > FORMAT_VERSION:
-                raise BeltsightError(
-                    f"{path}: has format {version}, which is newer than this release. Upgrade Beltsight."
-                )
-            return _Register.model_validate_json(content)
-        except ValidationError as error:
-            raise BeltsightError(f"{path}: is damaged. Delete it to use the station file's models again.") from error
-
-    def _save(self, register: _Register) -> None:
-        write_atomically(self._folder / "models.json", register.model_dump_json(indent=2).encode())
+    def _save(self, register: Register) -> None:
+        save_register(self._folder, register)
         self._register = register
 
     def _path(self, sha256: str) -> Path:

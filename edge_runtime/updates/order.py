@@ -24,6 +24,8 @@ class Order(BaseModel, frozen=True, extra="forbid"):
     """Higher than in any order before it, so that a recording cannot be played again."""
     size: NonNegativeInt
     sha256: str
+    instance: str | None = None
+    """Which station is meant, should two have the name. Left out for a station that does not state its own."""
 
 
 class SignedOrder(PartHeader, frozen=True):
@@ -36,7 +38,7 @@ class SignedOrder(PartHeader, frozen=True):
     @classmethod
     def sign(cls, order: Order, key: Ed25519PrivateKey) -> "SignedOrder":
         """Sign an order."""
-        text = order.model_dump_json()
+        text = order.model_dump_json(exclude_defaults=True)
         return cls(order=text, signature=key.sign(_PURPOSE + text.encode()).hex())
 
     @property

@@ -13,7 +13,6 @@ from edge_runtime.events.reading import MessageError, parse
 from edge_runtime.events.state import ModelState, StationStatus, UpdateOutcome
 from edge_runtime.model.inspector import Inspector
 from edge_runtime.model.session import read_model
-from edge_runtime.mqtt.parts import split
 from edge_runtime.mqtt.subscriber import Subscriber
 from edge_runtime.mqtt.topics import station_level, topic
 from edge_runtime.updates.keys import load_private_key
@@ -61,18 +60,22 @@ def _send(
             serial=max(time.time_ns() // 10**6, state.serial + 1),  # another workstation's clock may be ahead
             size=len(content),
             sha256=hashlib.sha256(content).hexdigest(),
+            instance=state.instance,
         )
         signed = SignedOrder.sign(order, key)
-        for part in split(signed, content):
-            subscriber.send(topic(station, "model", "set"), part)
+        subscriber.send_in_parts(topic(station, "model", "set"), signed, content)
+        other_answer = ""
         for news in _news(subscriber, timeout_s):
             if isinstance(news, ModelState) and news.outcome and news.outcome.request == signed.request:
-                if not news.outcome.accepted:
+                if news.instance != state.instance:
+                    other_answer = " Another station with the same name answered. Give each its own name."
+                elif news.outcome.accepted:
+                    return news.outcome.model_copy(update={"message": news.outcome.message + other_answer})
+                else:
                     raise UpdateError(f"Station {station} keeps its model: {news.outcome.message}")
-                return news.outcome
     raise UpdateError(
         f"Station {station} did not answer within {timeout_s:g} s. See {filters[1]} for the model that it uses, "
-        "and check that the broker's ACL lets it read model/set."
+        f"and check that the broker's ACL lets it read model/set.{other_answer}"
     )
 
 

@@ -12,7 +12,7 @@ from edge_runtime.errors import BeltsightError
 from edge_runtime.events.state import ModelState, UpdateOutcome
 from edge_runtime.model.session import MAX_MODEL_BYTES
 from edge_runtime.mqtt.parts import read_part
-from edge_runtime.updates.models import ModelShelf
+from edge_runtime.updates.models import ModelStore
 from edge_runtime.updates.order import Order, SignedOrder
 
 log = logging.getLogger(__name__)
@@ -21,32 +21,34 @@ log = logging.getLogger(__name__)
 class UpdateReceiver:
     """Checks each part that arrives on model/set, and carries out an order once its model is whole."""
 
-    def __init__(self, station: str, keys: Sequence[Ed25519PublicKey], shelf: ModelShelf) -> None:
+    def __init__(self, station: str, keys: Sequence[Ed25519PublicKey], store: ModelStore, instance: str) -> None:
+        self._instance = instance
         self._station = station
         self._keys = keys
-        self._shelf = shelf
+        self._store = store
         self._outcome: UpdateOutcome | None = None
         self._request: str | None = None
         self._content = bytearray()
 
     @property
     def warnings(self) -> list[str]:
-        """About pushed models that could not be loaded again at the start."""
-        return self._shelf.warnings
+        """About what could not be loaded again at the start."""
+        return self._store.warnings
 
     def state(self) -> ModelState:
         """For the model/state topic."""
         return ModelState(
             station=self._station,
             time=datetime.now(UTC),
-            models={name: slot.inspector.model_id for name, slot in self._shelf.slots.items()},
+            instance=self._instance,
+            models={name: slot.inspector.model_id for name, slot in self._store.slots.items()},
             accepts_updates=bool(self._keys),
-            serial=self._shelf.serial,
+            serial=self._store.serial,
             outcome=self._outcome,
         )
 
-    def receive(self, payload: bytes) -> bool:
-        """Take one part. Returns whether there is a new outcome to publish."""
+    def receive(self, payload: bytes, objection: str | None = None) -> bool:
+        """Take one part, or refuse it with an `objection`. Returns whether there is a new outcome to publish."""
         try:
             signed, content = read_part(SignedOrder, payload)
         except ValidationError:
@@ -55,6 +57,8 @@ class UpdateReceiver:
             return False  # the rest of an order that has had its answer
         try:
             order, cameras = self._check(signed)
+            if objection:
+                raise BeltsightError(objection)
             if not self._collect(signed, order, content):
                 return False
             return self._conclude(signed.request, True, self._carry_out(order, cameras))
@@ -72,11 +76,13 @@ class UpdateReceiver:
             raise BeltsightError("The order is from a newer release. Upgrade Beltsight on the station.") from None
         if order.station != self._station:
             raise BeltsightError(f"The order was signed for station {order.station}.")
-        if order.serial <= self._shelf.serial:
+        if order.instance not in (None, self._instance):
+            raise BeltsightError("The order was signed for another station with the same name. Give each its own.")
+        if order.serial <= self._store.serial:
             raise BeltsightError("The order is a replay: it is no newer than the last one. Push the model again.")
         if order.size > MAX_MODEL_BYTES:
             raise BeltsightError(f"The model is over the limit of {MAX_MODEL_BYTES >> 20} MiB.")
-        slots = self._shelf.slots
+        slots = self._store.slots
         if order.camera is None and len({slot.inspector.model_id for slot in slots.values()}) == 1:
             return order, list(slots)
         if order.camera is None or order.camera not in slots:
@@ -96,11 +102,11 @@ class UpdateReceiver:
     def _carry_out(self, order: Order, cameras: list[str]) -> str:
         if hashlib.sha256(self._content).hexdigest() != order.sha256:
             raise BeltsightError("The model is not the one that was signed. Push it again.")
-        self._shelf.use_up(order.serial)
+        self._store.use_up(order.serial)
         if order.action == "install":
-            self._shelf.install(cameras, bytes(self._content))
+            self._store.install(cameras, bytes(self._content))
         else:
-            self._shelf.roll_back(cameras)
+            self._store.roll_back(cameras)
         models = self.state().models
         return " ".join(f"Camera {name} now uses model {models[name]}." for name in cameras)
 

@@ -18,9 +18,12 @@ INSTALL = "apt-get install mosquitto mosquitto-clients"
 
 
 class Mosquitto(Process):
-    """Open to all, and keeping its queues over `stop` and `start`. `acl` is the text of an ACL file."""
+    """Open to all, and keeping its queues over `stop` and `start`.
 
-    def __init__(self, folder, acl=None, settings=None, port=None):
+    `acl` is the text of an ACL file, and `limits` are more lines for the configuration.
+    """
+
+    def __init__(self, folder, acl=None, settings=None, port=None, limits=""):
         program = require_program("mosquitto", INSTALL)
         port = port or free_port()
         self.folder = folder / "mosquitto"
@@ -33,7 +36,7 @@ class Mosquitto(Process):
         if acl is not None:
             self.acl_file.write_text(acl)
             settings += f"acl_file {self.acl_file}\n"
-        (self.folder / "conf").write_text(f"user {getpass.getuser()}\n{settings}")
+        (self.folder / "conf").write_text(f"user {getpass.getuser()}\n{settings}{limits}\n")
         super().__init__([program, "-c", self.folder / "conf"], self.folder / "log", port)
         self.url = f"mqtt://127.0.0.1:{port}"
         self.config = BrokerConfig(url=self.url)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from edge_runtime.events.lines import Narrator, describe
 from edge_runtime.events.reading import MESSAGE_TYPES, Feed, Loss, MessageError, parse
 from edge_runtime.events.schema import json_schema
+from edge_runtime.events.state import OutboxStats, Stats
 from edge_runtime.station.station import run_station
 from tests.support.stations import defect, station_config, write_frames
 
@@ -74,3 +75,17 @@ def test_repeated_state_is_narrated_once():
     narrator = Narrator()
     lines = [narrator.line(parse("beltsight/line/status", word)) for word in (b"online", b"online", b"lost")]
     assert [line and line[10:] for line in lines] == ["line  station online", None, "line  station LOST"]
+
+
+def test_a_late_event_does_not_look_like_a_second_loss():
+    feed = Feed()
+    news = [feed.read(TOPIC, defect(sequence=number).to_json().encode()) for number in (1, 3, 4, 2, 5)]
+    assert [len(each) for each in news] == [1, 2, 1, 1, 1]
+
+
+def test_stats_that_take_turns_are_two_stations_but_a_successor_is_not():
+    narrator, outbox = Narrator(), OutboxStats(depth=0, bytes=0, events_lost=0, pictures_dropped=0, disk_full=False)
+    usual = {"station": "line", "time": defect().time, "cameras": {}, "outbox": outbox, "warnings": []}
+    lines = [narrator.line(Stats(instance=instance, **usual)) for instance in "aabbaba"]
+    assert [bool(line) for line in lines] == [False] * 4 + [True, True, False]
+    assert "WARNING Two stations" in lines[4]

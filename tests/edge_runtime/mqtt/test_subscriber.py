@@ -1,3 +1,6 @@
+import queue
+from unittest import mock
+
 import pytest
 
 from edge_runtime.mqtt.session import BrokerError, DeniedError
@@ -38,3 +41,11 @@ def test_a_denied_message_is_an_error(tmp_path):
         pytest.raises(DeniedError, match="Not authorized"),
     ):
         subscriber.send("t", "x")
+
+
+def test_an_idle_wait_wakes_often_enough_for_ctrl_c_on_windows(broker):
+    subscriber = Subscriber(broker.config)
+    subscriber._inbox = mock.Mock(get=mock.Mock(side_effect=[queue.Empty, queue.Empty, KeyboardInterrupt]))
+    with pytest.raises(KeyboardInterrupt):
+        next(subscriber.messages())
+    assert [call.kwargs["timeout"] < 1 for call in subscriber._inbox.get.call_args_list] == [True] * 3

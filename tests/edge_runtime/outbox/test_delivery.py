@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 import pytest
 
 from edge_runtime.mqtt.session import BrokerError
-from edge_runtime.outbox import sender, store
+from edge_runtime.outbox import holdup, sender, store
 from edge_runtime.outbox.store import Outbox
 from edge_runtime.station import station
 from edge_runtime.station.station import run_station
@@ -89,7 +89,7 @@ def test_an_acl_denial_is_not_taken_for_delivery(tmp_path, monkeypatch, protocol
 
 
 def test_a_live_station_resumes_in_order_when_the_acl_is_mended(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(sender, "RETRY_S", 0.05)
+    monkeypatch.setattr(holdup, "RETRY_S", 0.05)
     camera = HandFedCamera()
     with (
         Mosquitto(tmp_path, acl=NO_DEFECTS_ACL) as broker,

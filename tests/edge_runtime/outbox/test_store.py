@@ -59,12 +59,6 @@ def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):
     assert (tmp_path / "outbox.sqlite").read_bytes() == before
 
 
-def test_a_damaged_file_is_named(tmp_path):
-    (tmp_path / "outbox.sqlite").write_text("not a database " * 99)
-    with pytest.raises(BeltsightError, match=r"outbox.sqlite: .*move it aside"):
-        Outbox(tmp_path, MIB)
-
-
 def test_two_stations_cannot_share_an_outbox(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "LOCK_WAIT_S", 0)
     with closing(Outbox(tmp_path, MIB)), pytest.raises(BeltsightError, match="in use by a running station"):
@@ -79,3 +73,12 @@ def test_pictures_make_way_before_the_disk_is_full(tmp_path, monkeypatch):
         outbox.add([("a", defect())])
         stats = outbox.stats()
         assert (stats.depth, stats.pictures_dropped, stats.events_lost) == (101, 100, 0)
+
+
+def test_pictures_come_back_as_soon_as_the_disk_has_room(tmp_path, monkeypatch):
+    with closing(Outbox(tmp_path, 100 * MIB)) as outbox:
+        monkeypatch.setattr(store, "SPARE_DISK_BYTES", 2**62)
+        outbox.sync()
+        monkeypatch.undo()
+        outbox.add([("a", defect(picture="A"))])
+        assert contents(outbox)[0]["picture"] == "A"

@@ -1,4 +1,5 @@
 import hashlib
+import time
 
 import onnx
 import pytest
@@ -7,8 +8,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from edge_runtime import Inspector
 from edge_runtime.errors import BeltsightError
 from edge_runtime.model.session import MAX_MODEL_BYTES
-from edge_runtime.mqtt import parts
-from edge_runtime.updates.models import ModelShelf, ModelSlot
+from edge_runtime.mqtt.parts import write_part
+from edge_runtime.updates.models import ModelSlot, ModelStore
 from edge_runtime.updates.order import Order, SignedOrder
 from edge_runtime.updates.receiver import UpdateReceiver
 from tests.support.spot_model import spot_frame, spot_model
@@ -17,21 +18,18 @@ KEY = Ed25519PrivateKey.generate()
 OLD, NEW, NEWER = (spot_model(threshold) for threshold in (200, 201, 202))
 
 
-@pytest.fixture(autouse=True)
-def small_parts(monkeypatch):
-    monkeypatch.setattr(parts, "PART_BYTES", 400)
-
-
 def order(content=NEW, key=KEY, **fields):
     usual = {"action": "install", "station": "line", "camera": None, "serial": 5, "size": len(content)}
     signed = SignedOrder.sign(Order(**usual | {"sha256": hashlib.sha256(content).hexdigest()} | fields), key)
-    return list(parts.split(signed, content))
+    return [write_part(signed, at, content[at : at + 400]) for at in range(0, len(content) or 1, 400)]
 
 
 class Station:
     def __init__(self, folder, models=(OLD,), keys=(KEY,)):
         self.slots = {f"c{index}": ModelSlot(Inspector(model)) for index, model in enumerate(models)}
-        self.receiver = UpdateReceiver("line", [key.public_key() for key in keys], ModelShelf(folder, self.slots))
+        self.receiver = UpdateReceiver(
+            "line", [key.public_key() for key in keys], ModelStore(folder, self.slots), "mine"
+        )
 
     def take(self, payloads):
         assert sum(self.receiver.receive(payload) for payload in payloads) == 1
@@ -71,6 +69,7 @@ def reads_a_file(model):
         (lambda: [*order()[:-1], order()[-1][:-1] + b"!"], "not the one that was signed"),
         (lambda: order()[:1] + order()[2:], "went missing"),
         (lambda: order(station="other"), "signed for station other"),
+        (lambda: order(instance="theirs"), "another station with the same name"),
         (lambda: order(camera="side"), "Name one of its cameras"),
         (lambda: order(size=MAX_MODEL_BYTES + 1)[:1], "over the limit"),
         (lambda: [NEW], "not a signed model"),
@@ -153,3 +152,32 @@ def test_a_newer_register_is_refused(tmp_path):
     (tmp_path / "models.json").write_text('{"format": 2, "cameras": 0}')
     with pytest.raises(BeltsightError, match=r"models.json: has format 2.*Upgrade"):
         Station(tmp_path)
+
+
+@pytest.mark.parametrize("content", [b"", b"\0" * 99, b'{"format": 1}'])
+@pytest.mark.parametrize("copy_survives", [True, False])
+def test_a_damaged_register_is_set_aside_and_old_orders_stay_used_up(tmp_path, content, copy_survives):
+    recorded = order(NEW, serial=time.time_ns() // 10**6 + 10**12)  # from a workstation whose clock is decades ahead
+    Station(tmp_path).take(recorded)
+    (tmp_path / "models.json").write_bytes(content)
+    if not copy_survives:
+        (tmp_path / "models.copy.json").unlink()
+    station = Station(tmp_path)
+    assert "models.json was damaged" in station.receiver.warnings[0]
+    assert station.thresholds == [201 if copy_survives else 200]
+    assert [path.read_bytes() for path in tmp_path.glob("*.damaged-*")] == [content]
+    for each in (station, restarted := Station(tmp_path)):
+        assert "replay" in each.take(recorded).message
+    assert restarted.receiver.warnings == []
+    assert restarted.take(order(NEWER, serial=restarted.receiver.state().serial + 1)).accepted
+
+
+def test_deleting_the_register_drops_the_pushes_but_allows_no_replay(tmp_path):
+    Station(tmp_path).take(order())
+    (tmp_path / "models.json").unlink()
+    assert Station(tmp_path).thresholds == [200]
+    assert "replay" in Station(tmp_path).take(order()).message
+
+
+def test_an_order_for_a_station_that_states_no_instance_has_no_such_field():
+    assert b"instance" not in order()[0].partition(b"\n")[0]
