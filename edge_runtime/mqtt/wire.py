@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 class Unanswered(NamedTuple):
     """A published message that the broker has not acknowledged."""
 
-    topic: str
+    mid: int
     age_s: float
 
 
@@ -31,7 +31,7 @@ class Wire(paho.Client):
         """A broker works in order, so this is the message that it was reading if it has hung up."""
         with self._out_message_mutex:
             message = next(iter(self._out_messages.values()), None)
-        return message and Unanswered(message.topic, time.monotonic() - message.timestamp)
+        return Unanswered(message.mid, time.monotonic() - message.timestamp) if message else None
 
     def loop_forever(self, *arguments: Any, **options: Any) -> MQTTErrorCode:
         """End the connection if paho cannot read a packet, such as Mosquitto's answer to `message_size_limit`."""

@@ -28,4 +28,4 @@ def read_entry(row: int, topic: object, payload: object) -> Entry:
 def without_picture(payload: str) -> str | None:
     """A message's JSON without its picture, or None if it has none."""
     fields = from_json(payload)
-    return to_json(fields).decode() if fields.pop("picture", None) else None
+    return to_json(fields).decode() if isinstance(fields, dict) and fields.pop("picture", None) else None

@@ -55,24 +55,19 @@ class Holdup:
     due_s: float = float("-inf")
 
     @property
-    def doubtful(self) -> bool:
-        """Whether the network may be all that failed, so that the event is first offered again as it is."""
-        return self.failure is Failure.HUNG_UP and self.rounds == 0
-
-    @property
     def confirmed(self) -> bool:
         """Whether a whole round has failed, with no sign that the fault is one event's."""
-        return self.rounds > (self.failure is Failure.HUNG_UP) and not self.overtaken
+        return self.rounds > 0 and not self.overtaken
 
     def fail_round(self, now_s: float) -> bool:
         """Set the time of the next round. Returns whether the oldest event is to be given up instead."""
-        delay_s = 0.0 if self.doubtful else RETRY_S
+        self.rounds += 1
+        delay_s = RETRY_S
         if self.overtaken and self.failure is not Failure.DENIED:
             self.last_chances += LAST_CHANCES if self.failure is Failure.TOO_LARGE else 1
             delay_s /= 4
         elif self.failure is Failure.HUNG_UP:  # each round costs the connection
-            delay_s = min(LONGEST_RETRY_S, delay_s * max(1, self.rounds) ** 2)
-        self.rounds += 1
+            delay_s = min(LONGEST_RETRY_S, delay_s * self.rounds**2)
         self.head_row, self.due_s = None, now_s + delay_s
         return self.last_chances >= LAST_CHANCES
 

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 
 from edge_runtime.mqtt.session import BrokerError, DeniedError, Receipt, Session
 from edge_runtime.outbox.entry import Entry, without_picture
@@ -20,7 +21,6 @@ ECHO_PATIENCE_S = 1.0
 SIZE_MEMORY_S = 600.0
 """For this long, events as large as one that the broker would not take go without their pictures."""
 IDLE_S = 0.25
-SETTLE_S = 0.01
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,8 @@ class _Flight:
     offer: Offer
     since_s: float
     on_trial: bool
+    alone: bool
+    """Whether nothing else awaited an answer when it was sent, or was sent before its own."""
     accepted: bool = False
 
 
@@ -68,7 +70,7 @@ class Sender:
         self._holdups: dict[str, Holdup] = {}
         self._taken: list[Offer] = []
         self._newest_taken: dict[str, int] = {}
-        self._last_row = self._openings = 0
+        self._last_row = self._openings = self._suspect_row = 0
         self._too_large_bytes, self._too_large_until_s = 0, float("-inf")
         self._stripped_until_s = float("-inf")
 
@@ -90,7 +92,7 @@ class Sender:
     def run(self) -> None:
         """Send until stopped."""
         while not self._stopped.is_set():
-            self._read_news(SETTLE_S if self._session and any(h.offers for h in self._holdups.values()) else IDLE_S)
+            self._read_news(IDLE_S)
             if (session := self._current_session()) is not self._session:
                 self._read_news(0)
                 self._change_session(session)
@@ -167,10 +169,15 @@ class Sender:
         self._last_row = 0
 
     def _change_session(self, session: Session | None) -> None:
-        """Whatever was in flight may be what made the broker hang up."""
+        """Whatever was in flight may have made the broker hang up. It goes again in order, and one at a time."""
         for flight in self._flights.values():
-            self._hold(flight.offer.topic, Failure.HUNG_UP, "it hangs up")
+            self._suspect(flight.offer, blamed=flight.on_trial or (flight.alone and not flight.accepted))
         self._session, self._echoed_topics, self._flights, self._last_row = session, set(), {}, 0
+
+    def _suspect(self, offer: Offer, *, blamed: bool) -> None:
+        self._suspect_row = max(self._suspect_row, offer.row)
+        if blamed:
+            self._hold(offer.topic, Failure.HUNG_UP, "it hangs up")
 
     def _time_out(self, session: Session) -> None:
         now_s = self._clock()
@@ -182,14 +189,14 @@ class Sender:
 
     def _run_trials(self, session: Session) -> bool:
         """Move each holdup on. Returns whether other events must wait, so that a hang-up has only one suspect."""
-        if any(flight.on_trial and not flight.accepted for flight in self._flights.values()):
+        if any(flight.alone and not flight.accepted for flight in self._flights.values()):
             return True
         for topic, holdup in list(self._holdups.items()):
             if not holdup.offers and all(flight.offer.topic != topic for flight in self._flights.values()):
                 self._next_round(session, topic, holdup)
             if holdup.offers:
                 if session.unanswered is None:
-                    self._send(session, holdup.offers.popleft(), on_trial=True)
+                    self._send(session, holdup.offers.popleft(), on_trial=True, alone=True)
                 return True
         return False
 
@@ -207,9 +214,6 @@ class Sender:
             return
         holdup.head_row = entries[0].row
         holdup.overtaken = holdup.head_row < self._newest_taken.get(topic, 0)
-        if holdup.doubtful:
-            holdup.offers.append(self._first_offer(session, entries[0]))
-            return
         if not holdup.overtaken:
             entries += self._later_events(session, topic, holdup, holdup.head_row)
         for entry in entries:
@@ -221,14 +225,14 @@ class Sender:
         """Events that can show whether the topic is open."""
         if holdup.failure is Failure.NO_ECHO:  # they go before the oldest's fate is known, so they keep their order
             return self._outbox.waiting(head_row, WINDOW, topic=topic)
-        for after_row in (max(head_row, holdup.tried_row), head_row):
-            for entry in self._outbox.waiting(after_row, WINDOW, topic=topic):
-                holdup.tried_row = entry.row
-                if len(self._first_offer(session, entry).payload) <= session.limits.room(topic):
-                    return [entry]
-            if holdup.tried_row > after_row:
-                break
-        return []
+        reach = 4 ** min(holdup.rounds, 4)  # to get past a run of bad events in a few rounds
+        later = self._outbox.waiting(max(head_row, holdup.tried_row), max(WINDOW, reach), topic=topic)
+        later = later or self._outbox.waiting(head_row, 1, topic=topic)
+        room_bytes = session.limits.room(topic)
+        fitting = (entry for entry in later if len(self._first_offer(session, entry).payload) <= room_bytes)
+        chosen = list(islice(fitting, reach))[-1:]
+        holdup.tried_row = (chosen or later)[-1].row if later else 0
+        return chosen
 
     def _fill_window(self, session: Session) -> None:
         overdue_s = self._clock() - ECHO_PATIENCE_S
@@ -240,8 +244,14 @@ class Sender:
         flying, newest_row = {flight.offer.row for flight in self._flights.values()}, self._outbox.last_row
         entries = self._outbox.waiting(self._last_row, room, skipping=list(self._holdups))
         for entry in entries:
-            if entry.row not in flying and not self._send(session, self._first_offer(session, entry), on_trial=False):
-                return
+            if entry.row not in flying:
+                if (alone := entry.row <= self._suspect_row) and session.unanswered:
+                    return
+                if not self._send(session, self._first_offer(session, entry), on_trial=False, alone=alone):
+                    return
+                if alone:
+                    self._last_row = entry.row
+                    return
             self._last_row = entry.row
         if len(entries) < room and self._holdups:  # the held events need not be passed over again
             self._last_row = max(self._last_row, newest_row)
@@ -254,22 +264,23 @@ class Sender:
     def _known_too_large(self, size: int) -> bool:
         return size >= self._too_large_bytes and self._clock() < self._too_large_until_s
 
-    def _send(self, session: Session, offer: Offer, *, on_trial: bool) -> bool:
+    def _send(self, session: Session, offer: Offer, *, on_trial: bool, alone: bool) -> bool:
         topic = offer.topic
         if len(offer.payload) > session.limits.room(topic):
             self._hold(topic, Failure.TOO_LARGE, "it is too large")
-        elif self._listen(session, topic):
+        elif self._listen(session, offer, alone):
             sent = session.publish(topic, offer.payload)
             if not sent.rc:
-                self._flights[sent.mid] = _Flight(offer, self._clock(), on_trial)
+                self._flights[sent.mid] = _Flight(offer, self._clock(), on_trial, alone)
             elif on_trial:  # the connection had gone before, so this round proves nothing
                 self._holdups[topic].offers.appendleft(offer)
             return not sent.rc
         self.tell()
         return False
 
-    def _listen(self, session: Session, topic: str) -> bool:
+    def _listen(self, session: Session, offer: Offer, alone: bool) -> bool:
         """Subscribe to a topic if only an echo can confirm its events. Returns whether they can be sent."""
+        topic = offer.topic
         if session.tells_refusals or self._trust or topic in self._echoed_topics:
             return True
         try:
@@ -277,7 +288,7 @@ class Sender:
         except DeniedError:
             self._hold(topic, Failure.DENIED, "the station may not read it back")
         except BrokerError:
-            self._hold(topic, Failure.HUNG_UP, "it hangs up")
+            self._suspect(offer, blamed=alone)
             session.cut()
             session.ended.wait(IDLE_S)
         else:

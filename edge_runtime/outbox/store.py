@@ -73,6 +73,7 @@ class Outbox:
         self._changed_notes: set[str] = set()
         self._stored_row = self._stripped_row = 0
         self._unsynced = self._closed = self._overflowed = False
+        self._tallied = True
         self._notes_stale, self._copy_due_s = True, 0.0
         self._repair_due_s: float | None = None
         """Set while a stand-in serves for the file."""
@@ -175,6 +176,7 @@ class Outbox:
         with self._lock:
             if held := self._held():
                 log.error("%s: the disk is full, so %d unsent events are lost.", self.path, held)
+                self.depth -= held
             self._closed = True
             self._db.close()
             self._tally.close()
@@ -310,7 +312,10 @@ class Outbox:
             del self._unwritten[next(iter(self._unwritten))]
             self._lose(1)
         tally = {"counters": self._counters, "depth": self.depth, "held": self._held(), "last_row": self.last_row}
-        self._tally.write(json.dumps(tally))
+        tallied = self._tally.write(json.dumps(tally))
+        if self._tallied and not tallied:
+            log.error("%s: its tally cannot be written, so what a restart loses now is not counted.", self.path)
+        self._tallied = tallied
         self._unsynced = True
 
     def _write(self) -> None:

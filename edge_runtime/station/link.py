@@ -67,6 +67,8 @@ class Link:
         self._refreshed_s = self._connected_s = 0.0
         self._status_lock = threading.Lock()
         self._closing = False
+        self._first_mids: dict[str, int] = {}
+        """Of the first message on each topic in this session."""
         self._suspect: str | None = None
         self._muted: dict[str, tuple[float, float]] = {}
         """For topics on which the broker hangs up: since when, and for how long."""
@@ -120,12 +122,9 @@ class Link:
         return connected or due
 
     def publish(self, topic: str, payload: bytes | str, *, retain: bool = False) -> None:
-        """Send JSON if connected. This is for what is sent again later, or can be missed; events go by the outbox."""
+        """Send if connected. This is for what is sent again later, or can be missed; events go through the outbox."""
         if session := self.session:
-            text = payload if isinstance(payload, str) else payload.decode()
-            if len(text.encode()) > session.limits.room(topic):
-                text = without_picture(text) or text
-            self._send(session, topic, text, retain=retain)
+            self._send(session, topic, payload, retain=retain)
 
     def close(self, deadline_s: float) -> None:
         """Say `stopped`. If the broker does not take that in time, drop the connection, so that it says `lost`."""
@@ -139,15 +138,19 @@ class Link:
             session.deliver(self._greeting_topic, farewell.model_dump_json(), max(0.01, deadline_s - time.monotonic()))
         self._connection.close(timeout_s=0.1)
 
-    def _send(self, session: Session, topic: str, text: str, *, retain: bool = False) -> None:
+    def _send(self, session: Session, topic: str, payload: bytes | str, *, retain: bool = False) -> None:
         since_s, mute_s = self._muted.get(topic, (0, 0))
-        if len(text.encode()) > session.limits.room(topic):
+        content, room_bytes = payload.encode() if isinstance(payload, str) else payload, session.limits.room(topic)
+        if len(content) > room_bytes:
+            with suppress(ValueError):
+                content = (without_picture(content.decode()) or content.decode()).encode()
+        if len(content) > room_bytes:
             self._unsent[topic] = f"Messages on {topic} are too large for the broker. Raise its packet limit."
         elif time.monotonic() < since_s + mute_s:
             self._unsent[topic] = f"The broker hangs up on messages on {topic}. Check its ACL and its size limits."
         else:
             self._unsent.pop(topic, None)
-            session.publish(topic, text, retain=retain)
+            self._first_mids.setdefault(topic, session.publish(topic, content, retain=retain).mid)
 
     def _announce(self, session: Session) -> None:
         with self._status_lock:
@@ -157,7 +160,7 @@ class Link:
                 self._session, self._refreshed_s = session, time.monotonic()
 
     def _on_connect(self, session: Session) -> None:
-        self._connected_s = time.monotonic()
+        self._connected_s, self._first_mids = time.monotonic(), {}
         for command_topic in self._command_topics:
             try:
                 session.subscribe(command_topic)
@@ -174,7 +177,9 @@ class Link:
         if now_s - self._connected_s < AT_ONCE_S:
             # A station with a copy of this state folder has the same id, and the two would throw each other off.
             self._connection.client = replace(self._client, id=f"{self._client.id}-{self.namesakes.greeting.id[:8]}")
-        suspect = last.topic if last and last.age_s < AT_ONCE_S else None
+        # A topic is muted if two connections in a row end on their first message there.
+        firsts = {mid: topic for topic, mid in self._first_mids.copy().items()}
+        suspect = firsts.get(last.mid) if last and last.age_s < AT_ONCE_S else None
         if suspect and (suspect == self._suspect or suspect in self._muted):
             self._muted[suspect] = (now_s, max(MUTE_S, 2 * self._muted.get(suspect, (0, 0))[1]))
         self._suspect = suspect

@@ -171,3 +171,16 @@ def test_state_that_makes_the_broker_hang_up_is_held_back(outbox, broker, collec
         outbox.add([(TOP, defect())])
         assert list(arrivals(collector, "defect", 1)) == [1]
     assert strict.hang_ups == 2
+
+
+@PROTOCOLS
+def test_a_dropped_connection_keeps_the_order_across_topics(outbox, broker, collector, protocol):
+    events = [(topic, defect(picture="A")) for topic in (TOP, TOP, TOP, SIDE) * 10]
+    outbox.add(events)
+    with StrictBroker(broker) as strict:
+        strict.hangs_up_on = lambda topic, _: topic == TOP and not strict.hang_ups
+        with sending(outbox, strict, protocol):
+            arrivals(collector, "side/defect", 10)
+    received = [payload["id"] for topic, payload in collector.received if topic.endswith("defect")]
+    assert list(dict.fromkeys(received)) == [event.id for _, event in events]
+    assert (strict.hang_ups, outbox.stats().pictures_dropped) == (1, 0)
