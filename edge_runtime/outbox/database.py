@@ -117,3 +117,7 @@ def _prepare(database: sqlite3.Connection, path: Path) -> None:
     database.executescript("BEGIN EXCLUSIVE; COMMIT;" if version else _TABLES)
     if database.execute("PRAGMA quick_check(1)").fetchone()[0] != b"ok":
         raise ValueError("it fails SQLite's check")
+    schema = "SELECT CAST(sql AS BLOB) FROM sqlite_master WHERE type = 'table'"
+    with closing(stand_in()) as sound:
+        if not set(sound.execute(schema)) <= set(database.execute(schema)):
+            raise ValueError("its tables are not an outbox's")

@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 
 from edge_runtime.outbox import store
-from edge_runtime.outbox.database import PAGE_BYTES
+from edge_runtime.outbox.database import LAST_PLAUSIBLE_VERSION, PAGE_BYTES
 from edge_runtime.outbox.store import Outbox
 from tests.support.stations import HandFedCamera, defect, running, station_config
 
@@ -176,3 +176,25 @@ def test_damage_on_a_full_disk_is_repaired_once_there_is_room(tmp_path):
         before = stock(outbox)
     overwrite(outbox.path, 1)
     in_a_process(repair_on_a_full_disk, tmp_path, before)
+
+
+def test_scattered_bad_bytes_never_stop_the_outbox(tmp_path):
+    with closing(Outbox(tmp_path / "good", LIMIT)) as outbox:
+        stock(outbox)
+    good, chance = outbox.path.read_bytes(), random.Random(0)
+    for _ in range(100):
+        folder, content = shutil.copytree(tmp_path / "good", tmp_path / "bad"), bytearray(good)
+        for _ in range(chance.choice([1, 3, 30])):  # most of them where SQLite keeps its own books
+            page = chance.choice([0, 1, 2, chance.randrange(len(good) // PAGE_BYTES)])
+            at = chance.choice([chance.randrange(16), chance.randrange(110), -chance.randrange(300) % PAGE_BYTES])
+            content[page * PAGE_BYTES + at] = chance.randrange(256)
+        (folder / "outbox.sqlite").write_bytes(content)
+        if 1 < int.from_bytes(content[60:64]) <= LAST_PLAUSIBLE_VERSION:  # it reads as a newer release's
+            shutil.rmtree(folder)
+            continue
+        with closing(Outbox(folder, LIMIT)) as damaged:
+            damaged.add([("a", event := defect())])
+            saved, stats = contents(damaged), damaged.stats()
+            assert (saved[-1]["id"], saved[-1]["sequence"] > 40, stats.disk_full) == (event.id, True, False)
+            assert stats.depth == len(saved) >= 31 - stats.events_lost
+        shutil.rmtree(folder)
