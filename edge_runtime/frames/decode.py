@@ -11,11 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.errors import FrameError
-from edge_runtime.frames.headers import DAMAGED, Header, read_header
+from edge_runtime.frames.headers import DAMAGED, RAW, Header, read_header
 from edge_runtime.frames.limits import MAX_IMAGE_BYTES, check_pixels
 
 Frame = NDArray[np.uint8] | NDArray[np.uint16]
 """An image as OpenCV gives it: (height, width) grey, or (height, width, 3 or 4) in BGR order."""
+
+RAW_SUFFIXES = frozenset(
+    {".3fr", ".arw", ".bayer", ".cr2", ".cr3", ".crw", ".dng", ".iiq", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw"}
+    | {".rw2", ".rwl", ".sr2", ".srw", ".x3f", ".yuv"}
+)
+"""Many of these are TIFFs inside, of which the decoder would give only the preview."""
 
 _BLANK = bytes(256)
 """Unwritten space reads as zeros, and no compressor ends on this many."""
@@ -48,6 +54,8 @@ def load_image(path: Path) -> ImageFile:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise FrameError("is not a file. Give an image file.")
+        if path.suffix.lower() in RAW_SUFFIXES:
+            raise FrameError(RAW)
         if status.st_size > MAX_IMAGE_BYTES:
             raise FrameError(
                 f"is over the limit of {MAX_IMAGE_BYTES >> 20} MiB for an image. Save it in several parts."
@@ -81,6 +89,8 @@ def _whole_frame(header: Header, content: bytearray) -> Frame:
         raise FrameError(DAMAGED)
     if frame.dtype not in (np.uint8, np.uint16):
         raise FrameError(f"has {frame.dtype} pixels, whose white is unknown. Save it with 8 or 16 unsigned bits.")
+    if header.inverted_bits > 8:  # OpenCV turns only 8 bits and fewer the right way round
+        return (0xFFFF << (16 - header.inverted_bits) & 0xFFFF) - frame
     return cv2.convertScaleAbs(frame, alpha=255 / header.white) if 0 < header.white < 255 else frame  # type: ignore[return-value]
 
 

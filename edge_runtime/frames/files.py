@@ -7,15 +7,18 @@ from functools import partial
 from pathlib import Path
 
 from edge_runtime.errors import BeltsightError, FrameError
-from edge_runtime.frames.decode import Frame, read_image
+from edge_runtime.frames.decode import RAW_SUFFIXES, Frame, read_image
 from edge_runtime.frames.headers import FORMATS
 from edge_runtime.frames.video import read_video
 
 IMAGE_SUFFIXES = frozenset(
-    {".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
+    {".bmp", ".dib", ".jfif", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 )
 VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm", ".wmv"})
-_UNREAD_SUFFIXES = frozenset({".avif", ".gif", ".heic", ".heif", ".jp2", ".jxl"})
+_UNREAD_SUFFIXES = RAW_SUFFIXES.union(
+    {".avif", ".dcm", ".exr", ".fits", ".gif", ".hdr", ".heic", ".heif", ".hif", ".j2k", ".jp2", ".jxl", ".jxr"},
+    {".pam", ".pcx", ".pfm", ".psd", ".tga"},
+)
 """Photos that cannot be decoded. They count as images, so that they are refused by name and not passed over."""
 _PHOTO_SUFFIXES = IMAGE_SUFFIXES | _UNREAD_SUFFIXES
 SYSTEM_FOLDERS = frozenset({"$recycle.bin", "@eadir", "__macosx", "lost+found", "system volume information"})
@@ -71,20 +74,21 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
 
 
 def stored_frames(path: Path) -> Iterator[StoredFrame]:
-    """The frames of an image, a folder of images or a video. A path that holds none is refused at once."""
+    """The frames of an image, a video, or a folder of either. A path that holds none is refused at once."""
     if path.is_dir():
-        images = list_images(path)
-        if not images:
-            raise BeltsightError(f"{path}: holds no images. Give a folder of {FORMATS} files.")
-        return (StoredFrame(image, None, partial(read_image, image)) for image in images)
+        files = [file for file in list_files(path) if is_image(file) or file.suffix.lower() in VIDEO_SUFFIXES]
+        if not files:
+            raise BeltsightError(f"{path}: holds no images or videos. Give a folder of {FORMATS} files.")
+        return (frame for file in files for frame in _file_frames(file))
     if not path.exists():
         raise BeltsightError(f"{path}: does not exist. Give an image, a folder or a video.")
-    if path.suffix.lower() in VIDEO_SUFFIXES:
-        return _video_frames(path)
-    return iter([StoredFrame(path, None, partial(read_image, path))])
+    return _file_frames(path)
 
 
-def _video_frames(path: Path) -> Iterator[StoredFrame]:
+def _file_frames(path: Path) -> Iterator[StoredFrame]:
+    if path.suffix.lower() not in VIDEO_SUFFIXES:
+        yield StoredFrame(path, None, partial(read_image, path))
+        return
     for index, frame in enumerate(read_video(path)):
         yield StoredFrame(path, index, partial(_given, frame))
 

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, Literal
 from edge_runtime.errors import FrameError
 
 FORMATS = "PNG, JPEG, TIFF, BMP, PGM or WebP"
+RAW = "is a camera's raw file, which is not read. Have the camera or its software save PNG or TIFF."
 DAMAGED = "is cut short, half written or damaged. Copy it again, or remove it."
 
 _MAX_JPEG_SEGMENTS = 4096
@@ -22,17 +23,23 @@ _PNM = re.compile(rb"P[14]%b%b|P[2356]%b%b%b" % ((_PNM_NUMBER,) * 5))
 _PNM_HEADER_BYTES = 65536
 _TIFF_INTEGERS = {1: "B", 3: "H", 4: "I", 16: "Q"}
 _TIFF_UNCOMPRESSED, _TIFF_PLAIN_ALPHA = 1, 2
+_TIFF_WHITE_IS_ZERO, _TIFF_SENSOR_DATA = 0, (32803, 34892)
+_TIFF_PREVIEW = 1
 
 
 class _Tag(IntEnum):
+    PAGE_KIND = 254
     WIDTH = 256
     HEIGHT = 257
+    BITS = 258
     COMPRESSION = 259
+    PHOTOMETRIC = 262
     STRIP_OFFSETS = 273
     STRIP_BYTES = 279
     TILE_OFFSETS = 324
     TILE_BYTES = 325
     EXTRA_SAMPLES = 338
+    DNG_VERSION = 50706
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,8 @@ class Header:
     """The level of white in a binary PGM or PPM."""
     alpha_flag: int | None = None
     """The offset of the byte by which a TIFF says that its colours are not multiplied by its alpha."""
+    inverted_bits: int = 0
+    """The bit depth of a TIFF in which zero is white, and otherwise 0."""
 
 
 def read_header(file: BinaryIO) -> Header:
@@ -133,6 +142,11 @@ class _Tiff:
     def header(self) -> Header:
         tags, following = self._page(self._number(self._word, self._offset))
         size = tags[_Tag.WIDTH][0], tags[_Tag.HEIGHT][0]
+        photometric = tags.get(_Tag.PHOTOMETRIC, (None, 0))[0]
+        if _Tag.DNG_VERSION in tags or photometric in _TIFF_SENSOR_DATA:
+            raise FrameError(RAW)
+        if tags.get(_Tag.PAGE_KIND, (0, 0))[0] & _TIFF_PREVIEW:
+            raise FrameError("begins with a small preview, as a raw file does. Save the picture itself as PNG or TIFF.")
         if following:
             second = self._page(following)[0]
             if (second[_Tag.WIDTH][0], second[_Tag.HEIGHT][0]) == size:  # a smaller page is a thumbnail
@@ -147,6 +161,7 @@ class _Tiff:
             compressed=tags.get(_Tag.COMPRESSION, (_TIFF_UNCOMPRESSED, 0))[0] != _TIFF_UNCOMPRESSED,
             end=start + length if length else None,
             alpha_flag=alpha_flag if alpha == _TIFF_PLAIN_ALPHA else None,
+            inverted_bits=tags.get(_Tag.BITS, (1, 0))[0] if photometric == _TIFF_WHITE_IS_ZERO else 0,
         )
 
     def _page(self, offset: int) -> tuple[dict[int, tuple[int, int]], int]:
