@@ -18,7 +18,7 @@ Document = TypeVar("Document", bound=BaseModel)
 
 @dataclass(frozen=True, order=True)
 class Shape:
-    """A mark of one class. Without `corners` (left, top, right, bottom), it is for the whole image."""
+    """A mark of one class, or of none in a mask. Without `corners` (left, top, right, bottom), it has no place."""
 
     label: str
     corners: tuple[float, ...] = ()
@@ -27,6 +27,16 @@ class Shape:
     def around(cls, label: str, xs: Sequence[float], ys: Sequence[float]) -> "Shape":
         """The upright rectangle around some points."""
         return cls(label, (min(xs), min(ys), max(xs), max(ys)) if xs else ())
+
+    def turned(self, degrees: float) -> "Shape":
+        """The upright rectangle around this one, once it is turned about its centre."""
+        if not self.corners or not degrees:
+            return self
+        left, top, right, bottom = self.corners
+        cos, sin = (abs(part(math.radians(degrees))) for part in (math.cos, math.sin))
+        x, y, width, height = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+        across, down = (width * cos + height * sin) / 2, (width * sin + height * cos) / 2
+        return Shape(self.label, (x - across, y - down, x + across, y + down))
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,8 @@ class Annotation:
     """The width and height of the image that was labelled, if the tool records them."""
     relative: bool = False
     """Whether corners are shares of the width and height, and not pixels."""
+    segmented: bool = False
+    """Whether the file says that there are marks in a mask."""
 
     def boxes(self, image: Path, shapes: Sequence[Shape]) -> tuple[LabelBox, ...]:
         """The boxes of some of its `shapes`, in pixels of `image`. A point or a line gets one pixel of width."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, Field, FiniteFloat
 
@@ -24,10 +25,18 @@ class _Category(BaseModel):
     name: str = Field(pattern=r"[^\s;.,]")
 
 
+class _Attributes(BaseModel):
+    rotation: FiniteFloat = 0
+    """In degrees. CVAT stores a turned box as it was before the turn."""
+
+
 class _Mark(BaseModel):
     image_id: int | str
     category_id: int | str
     bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | tuple[()] | None = None
+    segmentation: list[list[FiniteFloat]] | list[FiniteFloat] | dict[str, Any] | None = None
+    keypoints: list[Any] | None = None
+    attributes: _Attributes | list[Any] | None = None
 
 
 class _CocoFile(BaseModel):
@@ -55,8 +64,7 @@ def read_coco(path: Path, images: Sequence[Path]) -> dict[Path, Annotation]:
                 f"{path}, annotation {number}: image {mark.image_id} or category {mark.category_id} is not in the "
                 "file. Export it again."
             )
-        xs, ys = ([mark.bbox[axis], mark.bbox[axis] + mark.bbox[axis + 2]] if mark.bbox else [] for axis in (0, 1))
-        shapes[str(mark.image_id)].append(Shape.around(names[str(mark.category_id)], xs, ys))
+        shapes[str(mark.image_id)].append(_shape(f"{path}, annotation {number}", names[str(mark.category_id)], mark))
     by_name = defaultdict(list)
     for image in images:
         by_name[name_key(image.name)].append(image)
@@ -71,13 +79,33 @@ def read_coco(path: Path, images: Sequence[Path]) -> dict[Path, Annotation]:
     return annotations
 
 
+def _shape(place: str, name: str, mark: _Mark) -> Shape:
+    """The box around a mark's polygons if it has some and no box; and otherwise its box, turned as it was drawn."""
+    if mark.bbox and any(mark.bbox):
+        x, y, width, height = mark.bbox
+        if 0 < max(width, height) < 1 and max(x, y) <= 1:
+            raise BeltsightError(f"{place}: its bbox {list(mark.bbox)} covers no pixel. Give it in pixels.")
+        box = Shape.around(name, (x, x + width), (y, y + height))
+        # The box around a mask, such as CVAT makes of an ellipse, is turned already.
+        if isinstance(mark.attributes, _Attributes) and not isinstance(mark.segmentation, dict):
+            return box.turned(mark.attributes.rotation)
+        return box
+    outlines = mark.segmentation if isinstance(mark.segmentation, list) else []
+    numbers = [number for part in outlines for number in (part if isinstance(part, list) else [part])]
+    if len(numbers) % 2 or (not numbers and (isinstance(mark.segmentation, dict) or mark.keypoints)):
+        raise BeltsightError(f"{place}: has marks, but neither a bbox nor a whole polygon. Export it with boxes.")
+    return Shape.around(name, numbers[::2], numbers[1::2])
+
+
 def _find(path: Path, written: Path, namesakes: list[Path]) -> Path:
     """Tools write paths from various roots. Namesakes are told apart by their folders, then by the JSON's place."""
 
-    def fit(image: Path) -> tuple[int, bool, bool, bool]:
-        shared = max(n for n in range(len(written.parts) + 1) if n == 0 or image.parts[-n:] == written.parts[-n:])
+    def fit(image: Path) -> tuple[int, bool, bool, bool, bool]:
+        ours, theirs = ([name_key(part) for part in each.parts] for each in (image, written))
+        shared = max(n for n in range(len(theirs) + 1) if n == 0 or ours[-n:] == theirs[-n:])
         folder = image.parent
-        return shared, folder == path.parent, path.parent in image.parents, folder.name.lower() in path.stem.lower()
+        near = folder == path.parent, path.parent in image.parents, folder.name.lower() in path.stem.lower()
+        return shared, *near, image.name == written.name
 
     if not namesakes:
         raise BeltsightError(f"{path}: lists {str(written)!r}, which is not among the photos. Copy it in beside them.")

@@ -1,4 +1,4 @@
-"""A CSV with the columns image and labels, and optionally group and boxes, as a spreadsheet saves it."""
+"""A CSV with the columns image and labels, and optionally group, split, boxes and mask, as a spreadsheet saves it."""
 
 import csv
 import io
@@ -15,12 +15,16 @@ from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from edge_runtime.errors import BeltsightError
 from trainer.data.example import Example, LabelBox, label_keys, name_key, own_group, split_labels
+from trainer.data.formats.layout import split_of
+from trainer.data.formats.masks import read_mask
+from trainer.data.formats.splits import Purpose, pick_split
 from trainer.data.formats.text import read_text
 
 MAX_TITLE_ROWS = 50
 _DELIMITERS = ",;\t|"
-_COLUMNS = {"image": "images", "labels": "label", "group": "groups", "boxes": "box"}
+_COLUMNS = {"image": "images", "labels": "label", "group": "groups", "boxes": "box", "mask": "masks", "split": "subset"}
 """Each column's name, and the one that is taken if no column has it."""
+_OTHER_MARKS = re.compile(r"[xy]_?(min|max|[012])?|.*(bbox|bound|polygon|segment|mask|points|pixels).*|rle")
 _NO_VALUE = frozenset({"", "-", "?", "n/a", "#n/a", "nan", "null", "#ref!", "#value!", "#name?"})
 _BOXES = TypeAdapter(list[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]])
 
@@ -32,24 +36,41 @@ class _RowError(Exception):
     """What is wrong with a row, and the cure."""
 
 
-def read_table(table: Path) -> list[Example]:
-    """One example for each image. Rows that repeat an image must agree on its labels, and add their boxes."""
+def read_table(table: Path, purpose: Purpose) -> tuple[list[Example], list[str]]:
+    """One example for each image that is meant for `purpose`, and notes.
+
+    Rows that repeat an image must agree on its labels, and add their boxes.
+    """
     if table.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise BeltsightError(f"{table}: is a workbook. Save its sheet as 'CSV UTF-8', and give that file.")
     header, rows = _find_header(table, read_text(table))
     columns, finder = _find_columns(table, header), _Finder(table.parent)
     width = max(len(header), min((len(cells) for _, cells in rows), default=0))
     examples: dict[Path, tuple[int, Example]] = {}
+    splits: dict[Path, str] = {}
+    divided = "split" in columns and any("split" in _named(cells, columns) for _, cells in rows)
     for number, cells in rows:
         try:
             _check_width(cells, len(header), width, columns["labels"])
-            example = _example({name: cells[at] for name, at in columns.items() if at < len(cells)}, finder)
+            example = _example(named := _named(cells, columns), finder)
             first, earlier = examples.setdefault(real := example.path.resolve(), (number, example))
             examples[real] = first, _merged(earlier, example, first)
+            if divided and splits.setdefault(real, split := _split(named)) != split:
+                raise _RowError(f"puts {example.path} in another split than row {first} does. Keep it in one.")
         except _RowError as error:
             raise BeltsightError(f"{table}, row {number}: {error}") from error
     _check_commas(table, list(examples.values()))
-    return [example for _, example in examples.values()]
+    wanted, notes = None, list[str]()
+    if divided:
+        wanted, notes = pick_split(table, splits.values(), purpose, "change or remove its split column")
+    if others := [
+        name for at, name in enumerate(header) if at not in columns.values() and _OTHER_MARKS.fullmatch(name)
+    ]:
+        notes.append(
+            f"{table}: its columns {', '.join(others)} were not read. If they hold marks, put those in a column "
+            "'boxes' as [[x, y, width, height]], or give a mask's path in a column 'mask'."
+        )
+    return [example for real, (_, example) in examples.items() if splits.get(real) == wanted], notes
 
 
 def _rows(table: Path, text: str, delimiter: str, strict: bool) -> Iterator[Row]:
@@ -102,14 +123,31 @@ def _check_width(cells: list[str], named: int, usual: int, labels_at: int) -> No
         )
 
 
+def _named(cells: list[str], columns: dict[str, int]) -> dict[str, str]:
+    """The cells that have a value, by their column's name."""
+    return {
+        name: cells[at] for name, at in columns.items() if at < len(cells) and cells[at].casefold() not in _NO_VALUE
+    }
+
+
+def _split(cells: dict[str, str]) -> str:
+    if split := split_of((cell := cells.get("split", "")).rstrip(".")):
+        return split
+    problem = f"has the split {cell[:60]!r}" if cell else "has no split"
+    raise _RowError(f"{problem}. Write train, val or test or, to use every row, rename that column.")
+
+
 def _example(cells: dict[str, str], finder: "_Finder") -> Example:
-    cells = {name: cell for name, cell in cells.items() if cell.casefold() not in _NO_VALUE}
     if "image" not in cells:
         raise _RowError("names no image. Fill in its path, or remove the row.")
     if not (labels := split_labels(cells.get("labels", ""))):
         raise _RowError(f"{cells['image']!r} has no label. Write 'good' or its defect, or remove the row.")
     path = finder.find(cells["image"])
-    return Example(path, labels, name_key(cells.get("group", "")) or own_group(path), _boxes(cells.get("boxes")))
+    boxes = _boxes(cells.get("boxes"))
+    if "mask" in cells:
+        mask = read_mask(finder.find(cells["mask"]))
+        boxes = tuple(sorted({*boxes, *mask.boxes(path, mask.shapes)}))
+    return Example(path, labels, name_key(cells.get("group", "")) or own_group(path), boxes)
 
 
 def _boxes(cell: str | None) -> tuple[LabelBox, ...]:
