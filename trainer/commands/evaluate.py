@@ -14,7 +14,7 @@ from trainer.commands import TrainerCommand
 def evaluate(model: Path, data: Path, report: Path | None) -> None:
     """Measure a model on labelled photos that it was not trained on.
 
-    DATA is laid out as for `train`.
+    DATA is laid out as for `train`. Photos that the model was trained on are left out.
     """
     from trainer.commands.terminal import show_lines, show_notes, show_progress
     from trainer.report.page import write_report

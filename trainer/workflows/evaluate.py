@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge_runtime.errors import FrameError
+from edge_runtime.errors import BeltsightError, FrameError
 from edge_runtime.frames.files import stored_frames
 from edge_runtime.model.batch import inspect_stored
 from edge_runtime.model.inspector import Inspector
 from trainer.data.duplicates import without_duplicates
 from trainer.data.example import Example, in_model_terms
+from trainer.data.known import without_known
 from trainer.data.reading import read_labelled
+from trainer.export.state import read_state, state_path
+from trainer.export.summary import TrainingSummary
 from trainer.progress import ProgressBar, silent
 from trainer.selection.metrics import Outcome, figures_of
 
@@ -30,14 +33,19 @@ class Evaluation:
 
 
 def evaluate(model: Path, data: Path, progress: ProgressBar = silent) -> Evaluation:
-    """Measure `model` on the labelled images in `data`. Copies and near-identical images count once."""
+    """Measure `model` on the labelled images in `data` that are new to it. Near-identical images count once."""
     inspector, labelled = Inspector(model), read_labelled(data, "evaluate")
     examples = in_model_terms(labelled.examples, inspector.info.good_class, inspector.info.labels)
+    examples, known = _unseen(model, inspector, examples, progress)
+    if not examples:
+        raise BeltsightError(
+            f"{data}: has only photos that {model.name} was trained on, which cannot measure it. Give other photos. "
+            "The training report has the cross-validated figures for these."
+        )
     distinct = without_duplicates(examples, progress, one_each=True)
     outcomes = inspect_examples(inspector, distinct.examples, progress)
-    return Evaluation(
-        inspector, examples, outcomes, [*labelled.notes, *distinct.notes, *_untaught(inspector, examples)]
-    )
+    notes = [*known, *labelled.notes, *distinct.notes, *_untaught(inspector, examples)]
+    return Evaluation(inspector, examples, outcomes, notes)
 
 
 def inspect_examples(
@@ -53,6 +61,20 @@ def inspect_examples(
         found, score = tuple(result.inspection.labels), result.inspection.score
         outcomes.append(Outcome(image=example.name, labels=example.labels, found=found, score=score))
     return outcomes
+
+
+def _unseen(
+    model: Path, inspector: Inspector, examples: list[Example], progress: ProgressBar
+) -> tuple[list[Example], list[str]]:
+    """The examples that the model was not trained on, and notes on the others. Only its state can tell."""
+    try:
+        state = read_state(model, TrainingSummary.of(inspector.info, model).state_id)
+    except BeltsightError:
+        return examples, [
+            f"Photos that the model was trained on could not be left out, since its training state is not at "
+            f"{state_path(model)}. If there are any among these, the figures are better than the line's will be."
+        ]
+    return without_known(examples, state.table.images, inspector.info.frame, progress)
 
 
 def _untaught(inspector: Inspector, examples: Sequence[Example]) -> list[str]:
