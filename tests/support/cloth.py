@@ -1,10 +1,10 @@
 """Simulated cloth that no test model was trained on, and the command line."""
 
-import pytest
 from click.testing import CliRunner
 
 from edge_runtime.commands import main
 from edge_runtime.errors import BeltsightError
+from tests.support.programs import missing
 from trainer.demo.cloth import simulate_cloth
 
 
@@ -26,7 +26,8 @@ def beltsight(*arguments):
 
 
 def require_weights(checkpoint):
+    """The weights. Without them the test is skipped, or fails where CI must have them."""
     try:
         return checkpoint.load()
-    except BeltsightError:
-        pytest.skip(f"needs the weights of {checkpoint.repository} from huggingface.co")
+    except BeltsightError as error:
+        return missing(f"needs the weights of {checkpoint.repository}: {error}")

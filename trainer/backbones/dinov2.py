@@ -18,7 +18,7 @@ _HEAD_WIDTH = WIDTH // _HEADS
 class DinoV2:
     """Writes the network into `graph`, for images of 1 or 3 `channels`. Several passes share its weights.
 
-    Its large matrix products run on 8-bit integers.
+    Its large matrix products run on 8-bit integers, in two passes that keep 16 bits of the activations.
     """
 
     def __init__(self, graph: Graph, weights: Weights, channels: int) -> None:
@@ -75,11 +75,19 @@ class DinoV2:
         return self._graph.op("LayerNormalization", x, scale, shift, epsilon=1e-6)
 
     def _linear(self, x: str, name: str, gain: float | NDArray) -> str:
+        """`x` is rounded to 8 bits, and a second product makes up for what the rounding left.
+
+        Processors differ in a float's last digit, which tips some roundings the other way. With one product, the blocks
+        would build that up to a tenth of the features' size.
+        """
         graph = self._graph
-        matrix, step, bias = self._stored_layer(name, gain)
-        levels, scale, zero = graph.ops("DynamicQuantizeLinear", 3, x)
-        product = graph.op("MatMulInteger", levels, matrix, zero)
-        return graph.op("Add", graph.op("Mul", graph.cast(product, "f"), graph.op("Mul", scale, step)), bias)
+        matrix, step, total = self._stored_layer(name, gain)
+        rounded = graph.ops("DynamicQuantizeLinear", 3, x)
+        rest = graph.ops("DynamicQuantizeLinear", 3, graph.op("Sub", x, graph.op("DequantizeLinear", *rounded)))
+        for levels, scale, zero in (rounded, rest):
+            product = graph.cast(graph.op("MatMulInteger", levels, matrix, zero), "f")
+            total = graph.op("Add", graph.op("Mul", product, graph.op("Mul", scale, step)), total)
+        return total
 
     def _stored_layer(self, name: str, gain: float | NDArray) -> list[str]:
         """The names of a layer's integer matrix, each column's step and the bias, which are stored once."""

@@ -15,6 +15,8 @@ Weights = dict[str, NDArray[np.float32]]
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
+ANSWER_TIMEOUT_S = 10.0
+_FILE = "model.safetensors"
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,17 @@ class Checkpoint:
 
     @property
     def _address(self) -> str:
-        return f"https://huggingface.co/{self.repository}/resolve/main/model.safetensors"
+        return f"https://huggingface.co/{self.repository}/resolve/main/{_FILE}"
 
     def _fetch(self) -> Path:
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
-        cached = try_to_load_from_cache(self.repository, "model.safetensors")
+        if isinstance(cached := try_to_load_from_cache(self.repository, _FILE), str):
+            return Path(cached)
         try:
-            return Path(cached if isinstance(cached, str) else hf_hub_download(self.repository, "model.safetensors"))
+            # Asked once first, since the download tries a silent server again and again, for minutes.
+            get_hf_file_metadata(hf_hub_url(self.repository, _FILE), timeout=ANSWER_TIMEOUT_S)
+            return Path(hf_hub_download(self.repository, _FILE))
         except Exception as error:  # the hub's client lets its HTTP library's errors through
             raise BeltsightError(
                 f"The weights of {self.repository} could not be downloaded ({type(error).__name__}). Either fetch "

@@ -99,11 +99,11 @@ def test_an_unknown_descriptor_lists_the_known_ones():
 
 
 def test_without_weights_both_ways_out_are_named(monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError
 
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", offline)
     with pytest.raises(BeltsightError, match=r"--weights FILE.*--descriptor texture"):
         build_descriptor("balanced", 3)
 
