@@ -14,10 +14,14 @@ from edge_runtime.frames.video import read_video
 IMAGE_SUFFIXES = frozenset(
     {".bmp", ".dib", ".jfif", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 )
-VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm", ".wmv"})
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".asf", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts"}
+    | {".webm", ".wmv"}
+)
 _UNREAD_SUFFIXES = RAW_SUFFIXES.union(
     {".avif", ".dcm", ".exr", ".fits", ".gif", ".hdr", ".heic", ".heif", ".hif", ".j2k", ".jp2", ".jxl", ".jxr"},
     {".pam", ".pcx", ".pfm", ".psd", ".tga"},
+    {".bin", ".cdb", ".cine", ".himg", ".idb", ".mim", ".seq"},  # from machine-vision software
 )
 """Photos that cannot be decoded. They count as images, so that they are refused by name and not passed over."""
 _PHOTO_SUFFIXES = IMAGE_SUFFIXES | _UNREAD_SUFFIXES

@@ -163,6 +163,11 @@ def test_masks_alone_label_their_photos(tmp_path, files):
     assert read(tmp_path, files)[0] == [(("defect",), (BOX,)), (("good",), ())]
 
 
+def test_a_mask_of_many_levels_is_no_photo(tmp_path):
+    files = CLASSES | {"masks/hole/1.png": painted(np.arange(150, 230, 2))}
+    assert read(tmp_path, files)[0] == [(("good",), ()), (("hole",), (BOX,))]
+
+
 def test_a_soft_edged_mask_is_no_photo(tmp_path):
     files = {"good/1.jpg": PHOTO, "hole/1.jpg": PHOTO, "hole/1.png": cv2.GaussianBlur(MASK, (0, 0), 1.5)}
     assert read(tmp_path, files)[0] == [(("good",), ()), (("hole",), (BOX,))]

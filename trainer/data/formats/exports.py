@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge_runtime.frames.files import VIDEO_SUFFIXES
 
-SAVE_FRAMES = "Save frames as photos, for instance with: ffmpeg -i VIDEO -vf fps=1 %04d.png"
+SAVE_FRAMES = "Save frames as photos, for instance with `ffmpeg -i VIDEO -vf fps=1 %04d.png`."
 
 _HEAD_BYTES = 2**20
 _TEXT_SUFFIXES = frozenset({".csv", ".json", ".jsonl", ".manifest", ".ndjson", ".tsv", ".txt", ".xml"})

@@ -77,7 +77,10 @@ def _check_videos(chosen: Mapping[Path, tuple[str, ...]], unread: list[Path]) ->
     for video in (path for path in unread if path.suffix.lower() in VIDEO_SUFFIXES):
         folder = next((folder for folder in video.parents if folder.parent in parents), None)
         if folder and folder not in class_folders:
-            raise BeltsightError(f"{video}: is a video, and its class folder has no photos. {SAVE_FRAMES}")
+            raise BeltsightError(
+                f"{video}: is a video, and its class folder has no photos. {SAVE_FRAMES} "
+                "Move the folder away if it is no class."
+            )
 
 
 class _Labeller:

@@ -22,6 +22,8 @@ from trainer.data.formats.text import read_text
 _NEVER_PHOTOS = re.compile(r"ground[_ -]?truths?|segmentation(class|object).*|annotationsvisualization|masks_human")
 _PREVIEWS = re.compile(r".*visualization|masks_human")
 """Folders of photos with their marks painted on."""
+_PLAINLY_MASK = re.compile(r"(^|/)(masks|gt)/|[_-](mask|gt)\d*\.\w+$")
+"""Names that no class or photo has. Under them a mask may have any number of colours."""
 _MAX_LEVELS = 16
 _MAX_BYTES_A_PIXEL, _HEADER_BYTES = 0.25, 2048
 """A mask compresses to less, so most photos need no decoding to be told from one."""
@@ -58,6 +60,11 @@ def find_masks(top: Path, images: Sequence[Path]) -> set[Path]:
     suspects = named.union(*pairs)
     looks = dict(zip(others, ordered_map(lambda image: _look(image, image in suspects), others), strict=True))
     masks = certain | {image for image in named if looks[image] > _Look.FLAT}
+    masks |= {
+        image
+        for image in named
+        if looks[image] is _Look.FLAT and _PLAINLY_MASK.search(image.relative_to(top).as_posix().lower())
+    }
     for pair in pairs:  # such as NAME.jpg and NAME.png
         if (photo := min(looks[image] for image in pair)) <= _Look.FLAT:
             masks.update(image for image in pair if looks[image] > photo)
