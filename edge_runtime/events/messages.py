@@ -98,12 +98,15 @@ class Sample(Judged, Message):
 
 
 class Extent(Event):
-    """beltsight/STATION/CAMERA/extent: a defect has left the picture, and was larger than at first sight."""
+    """beltsight/STATION/CAMERA/extent: more of a defect has come into view. The last extent of a defect holds."""
 
     camera: str
     defect: str
     """The id of the defect's event."""
     place: Place
+    labels: list[str] | None = None
+    """From the best view of the defect so far, as is `score`."""
+    score: float | None = None
 
 
 class Gap(Event):
@@ -114,7 +117,7 @@ class Gap(Event):
     detail: str
     until: Time
     frames: int
-    """Frames received and not inspected. 0 when none came."""
+    """Frames of this stretch that were received and not inspected. 0 when none came."""
     image: str | None = None
     from_mm: float | None = None
     """Measured as a place's `along_mm`."""

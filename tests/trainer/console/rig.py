@@ -39,10 +39,10 @@ class Script:
         fields = dict(defect(**fields)) | {"verdict": "good", "labels": [], "threshold": 300}
         return self._message(Sample(**fields), "top", "sample")
 
-    def extent(self, defect_id, along_mm, length_mm):
+    def extent(self, defect_id, along_mm, length_mm, **fields):
         place = Place(along_mm=along_mm, across_mm=100, length_mm=length_mm, width_mm=10)
         return self._message(
-            Extent(**self._stamp(), camera="top", defect=defect_id, place=place, roll="A"), "top", "extent"
+            Extent(**self._stamp(), camera="top", defect=defect_id, place=place, roll="A", **fields), "top", "extent"
         )
 
     def gap(self, **fields):

@@ -32,6 +32,22 @@ def losses(database):
         return sorted((loss["first"], loss["last"]) for loss in list_losses(db))
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0)])
+def test_a_defect_takes_its_latest_label_and_score_unless_it_was_reviewed(database, script, order):
+    first = script.defect(100, labels=["stain"], regions=[{"box": (0, 0, 8, 8), "label": "stain", "score": 4}])
+    revisions = [(["tear"], 6), (["hole"], 9)]
+    event_id = json.loads(first[1])["id"]
+    messages = [first, *(script.extent(event_id, 100, 50, labels=labels, score=score) for labels, score in revisions)]
+    record(database, [messages[index] for index in order])
+    [event] = found(database, label="hole")
+    assert (event["labels"], event["message"]["score"], event["length_mm"]) == (["hole"], 9, 50)
+    assert found(database, label="stain") == []
+    with database.writing() as db:
+        assert review_event(db, event["row"], Review(action="confirm"), "good")["labels"] == ["hole"]
+    record(database, [script.extent(event_id, 100, 80, labels=["tear"], score=12)])
+    assert [(each["labels"], each["length_mm"]) for each in found(database)] == [(["hole"], 80)]
+
+
 def test_duplicates_and_losses_are_known_across_a_restart(tmp_path, script):
     messages = [script.defect() for _ in range(8)]
     with closing(Database(tmp_path)) as database:

@@ -1,6 +1,5 @@
 """What a person says about an event."""
 
-import json
 import sqlite3
 from typing import Literal, Self
 
@@ -9,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from edge_runtime.errors import BeltsightError
 from trainer.console.records.database import now_ms
 from trainer.console.records.feed import Record, read_event
-from trainer.console.records.storing import index_labels, own_labels
+from trainer.console.records.storing import own_labels, set_labels
 from trainer.console.rolls.report import grade_changed_rolls, mark_changed
 from trainer.data.example import GOOD_NAMES, name_key
 
@@ -46,15 +45,12 @@ def review_event(db: sqlite3.Connection, row: int, review: Review, good_class: s
             action = "dismiss"
         else:
             labels = [_as_spelt_before(db, review.label)]
-    for label in event["labels"]:
-        key = [label, event["kind"], event["time_ms"], row]
-        db.execute("DELETE FROM labels WHERE label = ? AND kind = ? AND time_ms = ? AND row = ?", key)
-    index_labels(db, row, labels)
+    set_labels(db, row, labels)
     # The time also tells a review from the one that a model was taught, so it must never repeat.
     reviewed_ms = max(now_ms(), (event["reviewed_ms"] or 0) + 1)
     db.execute(
-        "UPDATE events SET review = ?, labels = ?, reviewed_ms = ? WHERE row = ?",
-        [_STATES[action], json.dumps(labels), reviewed_ms, row],
+        "UPDATE events SET review = ?, reviewed_ms = ? WHERE row = ?",
+        [_STATES[action], reviewed_ms, row],
     )
     mark_changed(db, event["roll"])
     grade_changed_rolls(db)

@@ -18,6 +18,10 @@ from trainer.console.rolls.report import grade_changed_rolls, mark_changed
 
 MAX_MM = 1e15
 MAX_PROBLEM_LENGTH = 300
+_LATER_EXTENTS = (
+    "SELECT message FROM events INDEXED BY events_by_station WHERE kind = 'extent' AND station = ? AND time_ms >= ?"
+    " AND json_extract(message, '$.defect') = ? ORDER BY time_ms, row"
+)
 
 
 def store(database: Database, batch: Iterable[Received], preview_bytes: int) -> None:
@@ -37,13 +41,22 @@ def store(database: Database, batch: Iterable[Received], preview_bytes: int) -> 
 
 
 def own_labels(message: dict[str, Any]) -> list[str]:
-    """What the model called an event. Where the belt is followed, the frame's labels may include a neighbour's."""
+    """What the model called an event. A station of the first release also gave the labels of its neighbours."""
     if message.get("regions") and "along_mm" in message.get("place", {}):
         return list(dict.fromkeys(region["label"] for region in message["regions"]))
     return list(dict.fromkeys(message.get("labels", [])))
 
 
-def index_labels(db: sqlite3.Connection, row: int, labels: Sequence[str]) -> None:
+def set_labels(db: sqlite3.Connection, row: int, labels: Sequence[str]) -> None:
+    """Replace an event's labels."""
+    old, kind, time_ms = db.execute("SELECT labels, kind, time_ms FROM events WHERE row = ?", [row]).fetchone()
+    keys = [[label, kind, time_ms, row] for label in json.loads(old)]
+    db.executemany("DELETE FROM labels WHERE label = ? AND kind = ? AND time_ms = ? AND row = ?", keys)
+    db.execute("UPDATE events SET labels = ? WHERE row = ?", [_as_json(labels), row])
+    _index_labels(db, row, labels)
+
+
+def _index_labels(db: sqlite3.Connection, row: int, labels: Sequence[str]) -> None:
     """Let the feed find an event by each of its labels."""
     for label in labels:
         db.execute("INSERT INTO labels SELECT ?, kind, time_ms, row, station FROM events WHERE row = ?", [label, row])
@@ -82,19 +95,35 @@ def _store_event(db: sqlite3.Connection, topic: str, event: Event | Sample) -> i
         [*identity, _as_json(labels), *_columns(getattr(event, "place", None)), _as_json(fields)],
     ).lastrowid
     assert row is not None
-    index_labels(db, row, labels)
+    _index_labels(db, row, labels)
     mark_changed(db, roll)
     if isinstance(event, Event):
         follow_sequence(db, topic, kind, event, roll)
     if isinstance(event, Extent):
-        db.execute(
-            "UPDATE events SET along_mm = ?, across_mm = ?, length_mm = ?, width_mm = ? WHERE id = ? AND station = ?",
-            [*_columns(event.place), event.defect, event.station],
-        )
+        _revise(db, event)
+    elif isinstance(event, Defect):  # while a broker refuses defects, their extents overtake them
+        for (message,) in db.execute(_LATER_EXTENTS, [event.station, to_ms(event.time), event.id]).fetchall():
+            _revise(db, Extent.model_validate_json(message))
     if isinstance(event, Gap):
         _check_millimetres(positions=[event.from_mm, event.to_mm])
         _raise_gap_alarm(db, event)
     return row
+
+
+def _revise(db: sqlite3.Connection, extent: Extent) -> None:
+    """Give a defect its latest place, labels and score. A label that a person gave or confirmed stays."""
+    found = db.execute("SELECT * FROM events WHERE id = ? AND station = ?", [extent.defect, extent.station]).fetchone()
+    if found is None:
+        return
+    message = json.loads(found["message"])
+    if extent.labels and found["review"] is None:
+        message |= {"labels": extent.labels, "score": message["score"] if extent.score is None else extent.score}
+        message["regions"] = [region | {"label": extent.labels[0]} for region in message["regions"]]
+        set_labels(db, found["row"], extent.labels)
+    db.execute(
+        "UPDATE events SET along_mm = ?, across_mm = ?, length_mm = ?, width_mm = ?, message = ? WHERE row = ?",
+        [*_columns(extent.place), _as_json(message), found["row"]],
+    )
 
 
 def _raise_gap_alarm(db: sqlite3.Connection, gap: Gap) -> None:
