@@ -51,15 +51,32 @@ class Patch:
         )
 
 
-def patch_in_view(camera: CameraConfig, box: Box, frame_size: tuple[int, int]) -> Patch:
-    """A box, measured from the edge at which product leaves the picture. All zeros if the scale is not known."""
-    x, y, w, h = box
-    width, height = frame_size
-    front, length, near, breadth = {
-        "down": (height - y - h, h, x, w),
-        "up": (y, h, x, w),
-        "right": (width - x - w, w, y, h),
-        "left": (x, w, y, h),
-    }[camera.direction]
-    scale, offset = camera.mm_per_pixel or 0, camera.across_offset_mm
-    return Patch(front * scale, (front + length) * scale, near * scale + offset, (near + breadth) * scale + offset)
+class Picture:
+    """What a camera's frames of one size show, measured from the edge at which product leaves them.
+
+    `inspected` is the model's region of interest, if it has one. Lengths are all zero if the scale is not known.
+    """
+
+    def __init__(self, camera: CameraConfig, size: tuple[int, ...], roi: Box | None) -> None:
+        self._camera = camera
+        self._size = size
+        self._roi = roi
+        self.whole = self.patch((0, 0, size[0], size[1]))
+        self.inspected = self.patch(roi) if roi else self.whole
+
+    def of(self, size: tuple[int, ...], roi: Box | None) -> "Picture":
+        """The same camera's picture for a width and height, and a region of interest."""
+        return self if (size, roi) == (self._size, self._roi) else Picture(self._camera, size, roi)
+
+    def patch(self, box: Box) -> Patch:
+        """A box of pixels."""
+        x, y, w, h = box
+        width, height = self._size
+        front, length, near, breadth = {
+            "down": (height - y - h, h, x, w),
+            "up": (y, h, x, w),
+            "right": (width - x - w, w, y, h),
+            "left": (x, w, y, h),
+        }[self._camera.direction]
+        scale, offset = self._camera.mm_per_pixel or 0, self._camera.across_offset_mm
+        return Patch(front * scale, (front + length) * scale, near * scale + offset, (near + breadth) * scale + offset)

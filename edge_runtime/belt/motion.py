@@ -35,7 +35,7 @@ def profile_of(frame: Frame, direction: str) -> Profile:
     return small - cv2.blur(small, (1, SHADING_ROWS))
 
 
-def find_shift(before: Profile, after: Profile, max_rows: float) -> int | None:
+def find_shift(before: Profile, after: Profile, max_rows: float) -> float | None:
     """The rows by which `after` has moved on; None if the frames are blank, periodic or unrelated."""
     edge = SHADING_ROWS // 2
     before, after = before[edge:-edge], after[edge:-edge]
@@ -53,7 +53,7 @@ def find_shift(before: Profile, after: Profile, max_rows: float) -> int | None:
     return 0 if np.abs(after - before).max() < CHANGE_IN_NOISES * noise else None
 
 
-def _best_shift(before: Profile, after: Profile, max_rows: float) -> int | None:
+def _best_shift(before: Profile, after: Profile, max_rows: float) -> float | None:
     rows = len(before)
     if min(np.abs(before).max(), np.abs(after).max()) < MIN_CONTRAST:
         return None
@@ -69,7 +69,16 @@ def _best_shift(before: Profile, after: Profile, max_rows: float) -> int | None:
     best, rival = peaks[-1], peaks[-2] if len(peaks) > 1 else 0
     shift = int(correlation.argmax())
     distinct = best > MIN_CORRELATION and 1 - best + 1e-4 < DISTINCTNESS * (1 - rival)
-    return shift if distinct and shift < count - 1 else None
+    if not distinct or shift == count - 1:
+        return None
+    return _between_rows(before, after, shift) if shift else 0
+
+
+def _between_rows(before: Profile, after: Profile, shift: int) -> float:
+    """A whole shift refined by the picture's slope, which is one Lucas-Kanade step."""
+    earlier, later = before[shift:], after[: len(after) - shift]
+    slope = np.gradient(earlier + later, axis=0) / 2
+    return shift + float(np.clip(((later - earlier) * slope).sum() / (np.square(slope).sum() + 1e-6), -0.5, 0.5))
 
 
 @cache

@@ -1,7 +1,7 @@
 """One physical defect, however many frames show it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from edge_runtime.belt.geometry import Patch
@@ -11,83 +11,120 @@ SLACK_PIXELS = 8
 SLACK_OF_VIEW = 0.03
 MAX_UNSEEN_FRAMES = 250
 """After this a track ends, so that a belt wrongly taken for stopped cannot hide later defects behind it."""
+SCORE_CHANGE = 0.1
+"""A score that moves by this share is worth a revision."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A defect as one frame shows it. One that the model cannot locate has the whole view as its patch."""
+
+    patch: Patch
+    labels: tuple[str, ...]
+    score: float
+    located: bool = True
 
 
 @dataclass(eq=False)
 class Track:
     """A defect that is in the picture. `id` is its event's."""
 
-    reported: Patch
-    extent: Patch
+    reported: Sighting
+    best: Sighting
+    """Its extent so far, with the labels and score of its best view."""
+    seen_whole: bool
     latest: Patch
     latest_view: Patch
-    kind: tuple[str, ...] | None
     unseen_frames: int = 0
     id: str = field(default_factory=new_id)
 
 
 class Tracker:
-    """Matches each frame's defects with those seen before, by their place on the belt."""
+    """Matches each frame's defects with those seen before, by their place on the belt. It changes `tracks` in place."""
 
-    def __init__(self, mm_per_pixel: float) -> None:
+    def __init__(self, mm_per_pixel: float, tracks: list[Track]) -> None:
         self._slack_mm = SLACK_PIXELS * mm_per_pixel
-        self._tracks: list[Track] = []
+        self._tracks = tracks
 
-    def update(
-        self, view: Patch, sightings: Sequence[Patch], *, measured: bool, kind: tuple[str, ...] | None = None
-    ) -> list[Track | None]:
+    def update(self, view: Patch, sightings: Sequence[Sighting], *, measured: bool) -> list[Track | None]:
         """For each sighting, a new track, or None if the defect is known.
 
-        `view` is the belt that the frame shows. `measured` is the odometer's. A defect with no region is given as the
-        whole view, with its labels as `kind`, and matches only its like.
+        `view` is the belt that the frame shows. `measured` is the odometer's.
         """
-        known = [track for track in self._tracks if track.kind == kind]
-        slack = (0, 0) if kind is not None else (max(self._slack_mm, SLACK_OF_VIEW * view.length), self._slack_mm)
-        seen: dict[Track, list[Patch]] = {}
+        matches = [self._match(sighting, view) for sighting in sightings]
+        # A track that is where it should be does not stand still, whatever has come to its old place in the picture.
+        missing = [] if measured else [track for track in self._tracks if track not in matches]
+        seen: dict[Track, list[Sighting]] = {}
         new: list[Track | None] = []
-        for patch in sightings:
-            track = max(known, key=lambda track: track.latest.overlap(patch, *slack), default=None)
-            if track is None or track.latest.overlap(patch, *slack) <= 1e-6:
-                track = None if measured else self._standing_still(known, patch, view)
-            if track is None:
-                self._tracks.append(Track(patch, patch, patch, view, kind))
+        for sighting, match in zip(sightings, matches, strict=True):
+            if track := match or _standing_still(missing, sighting.patch, view):
+                seen.setdefault(track, []).append(sighting)
             else:
-                seen.setdefault(track, []).append(patch)
+                patch = sighting.patch
+                self._tracks.append(Track(sighting, sighting, _is_whole(patch, view), patch, view))
             new.append(None if track else self._tracks[-1])
-        for track, patches in seen.items():
-            self._extend(track, reduce(Patch.joined, patches), view)
+        for track, parts in seen.items():
+            patch = reduce(Patch.joined, (part.patch for part in parts))
+            self._extend(track, replace(max(parts, key=lambda part: part.score), patch=patch), view)
         return new
 
-    def take_grown(self, view: Patch | None) -> list[Track]:
-        """After each frame, forget the tracks that have left `view`, or all. Returns those larger than reported."""
+    def take_revised(self, view: Patch | None) -> list[Track]:
+        """After each frame, forget the tracks that have left `view`, or all.
+
+        Returns those that have a new label, and those that left with another size or score than was reported.
+        """
         limit_mm = float("inf") if view is None else view.front - self._slack_mm
-        gone = [each for each in self._tracks if each.latest.back < limit_mm or each.unseen_frames > MAX_UNSEEN_FRAMES]
-        self._tracks = [track for track in self._tracks if track not in gone]
+        revised, staying = [], []
         for track in self._tracks:
-            track.unseen_frames += 1
-        return [
-            track
-            for track in gone
-            if max(track.extent.length - track.reported.length, track.extent.width - track.reported.width)
-            > 2.5 * self._slack_mm  # boxes are whole cells, so that one cell more or less means nothing
-        ]
+            gone = track.latest.back < limit_mm or track.unseen_frames > MAX_UNSEEN_FRAMES
+            if track.best.labels != track.reported.labels or (gone and self._has_changed(track)):
+                track.reported = track.best
+                revised.append(track)
+            if not gone:
+                track.unseen_frames += 1
+                staying.append(track)
+        self._tracks[:] = staying
+        return revised
 
-    def _standing_still(self, known: list[Track], patch: Patch, view: Patch) -> Track | None:
-        """On a featureless belt, a stop shows only as a defect that keeps its place in the picture."""
-        for track in known:
-            travel_mm = view.front - track.latest_view.front
-            in_place = track.latest.moved(travel_mm).overlap(patch) > 0.5 * patch.length * patch.width
-            should_be_in_view = track.latest.back > view.front
-            if in_place and should_be_in_view and _is_whole(patch, view):
-                return track
-        return None
+    def _has_changed(self, track: Track) -> bool:
+        best, reported = track.best, track.reported
+        growth_mm = max(best.patch.length - reported.patch.length, best.patch.width - reported.patch.width)
+        grown = growth_mm > 2.5 * self._slack_mm  # boxes are whole cells, so that one cell more or less means nothing
+        return grown or abs(best.score - reported.score) > SCORE_CHANGE * abs(reported.score)
 
-    def _extend(self, track: Track, patch: Patch, view: Patch) -> None:
-        if not _is_whole(patch, view):
-            track.extent = track.extent.joined(patch)
-        elif patch.length > track.extent.length or patch.width > track.extent.width:
-            track.extent = patch if patch.length >= track.extent.length else track.extent.joined(patch)
-        track.latest, track.latest_view, track.unseen_frames = patch, view, 0
+    def _match(self, sighting: Sighting, view: Patch) -> Track | None:
+        patch, slack = sighting.patch, (max(self._slack_mm, SLACK_OF_VIEW * view.length), self._slack_mm)
+        if sighting.located:
+            like = [track for track in self._tracks if track.best.located]
+        else:
+            like = [track for track in self._tracks if not track.best.located and track.best.labels == sighting.labels]
+            slack = (0, 0)
+        track = max(like, key=lambda track: track.latest.overlap(patch, *slack), default=None)
+        return track if track and track.latest.overlap(patch, *slack) > 1e-6 else None
+
+    def _extend(self, track: Track, sighting: Sighting, view: Patch) -> None:
+        track.unseen_frames = 0
+        if not sighting.located:  # it stays the one picture's length, or every frame would join the one before
+            return
+        patch, extent, whole = sighting.patch, track.best.patch, _is_whole(sighting.patch, view)
+        if whole and patch.length >= extent.length and patch.width >= extent.width:
+            extent = patch
+        elif not whole or patch.length > extent.length or patch.width > extent.width:
+            extent = extent.joined(patch)
+        better = (whole, sighting.score) > (track.seen_whole, track.best.score)
+        track.best = replace(sighting if better else track.best, patch=extent)
+        track.seen_whole, track.latest, track.latest_view = track.seen_whole or whole, patch, view
+
+
+def _standing_still(known: list[Track], patch: Patch, view: Patch) -> Track | None:
+    """On a featureless belt, a stop shows only as a defect that keeps its place in the picture."""
+    for track in known:
+        travel_mm = view.front - track.latest_view.front
+        in_place = track.latest.moved(travel_mm).overlap(patch) > 0.5 * patch.length * patch.width
+        should_be_in_view = track.latest.back > view.front
+        if track.best.located and in_place and should_be_in_view and _is_whole(patch, view):
+            return track
+    return None
 
 
 def _is_whole(patch: Patch, view: Patch) -> bool:

@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.events.messages import GapReason
-from edge_runtime.frames.decode import Frame
+from edge_runtime.frames.decode import Frame, ImageFile
 
-Bookmark = tuple[int, str]
-"""How far a watched folder has been read: a file's time of change in nanoseconds, and its path."""
+LATE_S = 2.0
+"""A frame may be held up on its way for this long, and still be accounted for in its place."""
 
 
 class CameraError(BeltsightError):
@@ -25,20 +25,33 @@ class Fault:
     detail: str
     since_s: float | None = None
     """When the trouble began, if that was before it could be noticed."""
+    of_a_frame: bool = True
+    """False if it is not known that any frame was lost."""
 
 
 @dataclass(frozen=True)
 class Capture:
     """One frame. Times that end in _s are on the monotonic clock."""
 
-    content: Frame | Callable[[], Frame] | Fault
+    content: Frame | ImageFile | Callable[[], Frame] | Fault
     """The pixels; or how to decode them, which is then done in parallel; or what went wrong."""
     arrived_s: float
     captured_s: float
     image: str | None = None
     recording_s: float | None = None
     """For a folder or a video, the time within the recording."""
-    bookmark: Bookmark | None = None
+    bookmark: int | None = None
+    """For a watched folder, the picture's number in its ledger."""
+    digest: bytes | None = None
+    """For a watched folder, tells pictures apart before they are decoded."""
+    repeated: bool = False
+    """The same picture as the one before, to the last bit. It shows no new product."""
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the content takes."""
+        content = self.content
+        return len(content.content) if isinstance(content, ImageFile) else getattr(content, "nbytes", 0)
 
     @property
     def belt_s(self) -> float:
@@ -47,11 +60,14 @@ class Capture:
 
 
 Captures = Generator[Capture | None, None, None]
-"""A source yields None while it has nothing new, so that its reader can stop."""
+"""A source yields None while it has nothing waiting, so that its reader can stop."""
+
+Source = Callable[[], Captures]
+"""Each call opens the camera anew."""
 
 
 def just_arrived(content: Frame | Fault, latency_ms: float) -> Capture:
-    """A capture from a camera that takes `latency_ms` to deliver a frame."""
+    """A capture with no timestamp of its own, from a camera that takes `latency_ms` to deliver a frame."""
     now_s = time.monotonic()
     return Capture(content, now_s, now_s - latency_ms / 1000)
 

@@ -1,14 +1,17 @@
 """GigE Vision cameras, through Aravis."""
 
+import logging
 import socket
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 
 import cv2
 import numpy as np
 
-from edge_runtime.cameras.capture import CameraError, Captures, Fault, just_arrived
+from edge_runtime.cameras.capture import CameraError, Capture, Captures, Fault
+from edge_runtime.cameras.clock import SourceClock
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.decode import Frame
@@ -19,6 +22,10 @@ WAIT_S = 0.1
 FRAME_IDS = 65535
 """Ids run from 1 to this, and start again."""
 MAX_MISSING_FRAMES = 1000
+INCOMPLETE = Fault("incomplete", "Packets were lost between the camera and the station. Check the network.")
+MAX_UNCOUNTED_S = 0.5
+
+log = logging.getLogger(__name__)
 
 # GenICam's name: the samples' type, their number a pixel, and the conversion to BGR.
 _PIXEL_FORMATS: dict[str, tuple[str, int, int | None]] = {
@@ -48,14 +55,14 @@ def load_aravis() -> tuple[Any, Any, Any]:
     return Aravis, Gio, GLib
 
 
-def gige_captures(camera: CameraConfig) -> Captures:
-    """Frames from the camera at one address. Nothing is broadcast."""
+def gige_captures(camera: CameraConfig, size: tuple[int, int] | None = None) -> Captures:
+    """Frames from the camera at one address, of `size` if it can. Nothing is broadcast."""
     aravis, gio, glib = load_aravis()
     address = camera.source.removeprefix("gige://")
     try:
         ends = (gio.InetAddress.new_from_string(end) for end in (_interface_towards(address), address))
         device = aravis.Camera.new_with_device(aravis.GvDevice.new(*ends))
-        _configure(aravis, device, camera)
+        _configure(aravis, device, camera, size)
         yield from _acquire(aravis, device, camera)
     except (glib.Error, OSError) as error:
         detail = getattr(error, "message", error)
@@ -69,10 +76,42 @@ def to_frame(content: bytes, width: int, height: int, pixel_format: str) -> Fram
     return frame if conversion is None else cv2.cvtColor(frame, conversion)  # type: ignore[return-value]
 
 
-def frames_missing(previous_id: int, frame_id: int) -> int:
-    """How many frames the network lost whole between two that came."""
-    missing = (frame_id - previous_id - 1) % FRAME_IDS
-    return missing if previous_id and frame_id and missing <= MAX_MISSING_FRAMES else 0
+class FrameCounter:
+    """Gives one capture for each frame that the camera took.
+
+    Only a complete buffer's id is trusted: one whose first packet was lost keeps the id of its last use. So lost
+    frames are counted when the next complete one comes or, if none does, by the incomplete buffers.
+    """
+
+    def __init__(self, latency_s: float) -> None:
+        self._latency_s = latency_s
+        self._clock = SourceClock()
+        self._last_id = self._counted = 0
+        self._uncounted_s: list[float] = []
+        self._last_s: float | None = None
+
+    def complete(self, frame: Frame, frame_id: int, stamp_s: float, now_s: float, *, awaited: bool) -> list[Capture]:
+        """The frames that were lost before this one, and then this one."""
+        missing = (frame_id - self._last_id - 1) % FRAME_IDS
+        known = self._last_id and frame_id and missing - self._counted <= MAX_MISSING_FRAMES
+        lost = max(0, missing - self._counted) if known else len(self._uncounted_s)
+        captured_s = self._clock.sent_s(stamp_s, now_s, awaited=awaited) - self._latency_s
+        *times_s, _ = np.linspace(min(self._last_s or captured_s, captured_s), captured_s, lost + 2)[1:].tolist()
+        self._last_id, self._counted, self._uncounted_s, self._last_s = frame_id, 0, [], captured_s
+        return [*(Capture(INCOMPLETE, now_s, at_s) for at_s in times_s), Capture(frame, now_s, captured_s)]
+
+    def incomplete(self, now_s: float) -> list[Capture]:
+        """A buffer lacks packets."""
+        self._uncounted_s.append(now_s)
+        return self.idle(now_s)
+
+    def idle(self, now_s: float) -> list[Capture]:
+        """The incomplete buffers that no complete one has followed in time."""
+        if not self._uncounted_s or now_s - self._uncounted_s[0] < MAX_UNCOUNTED_S:
+            return []
+        lost = [Capture(INCOMPLETE, now_s, at_s - self._latency_s) for at_s in self._uncounted_s]
+        self._counted, self._uncounted_s, self._last_s = self._counted + len(lost), [], lost[-1].captured_s
+        return lost
 
 
 def _interface_towards(address: str) -> str:
@@ -81,7 +120,7 @@ def _interface_towards(address: str) -> str:
         return probe.getsockname()[0]
 
 
-def _configure(aravis: Any, device: Any, camera: CameraConfig) -> None:
+def _configure(aravis: Any, device: Any, camera: CameraConfig, size: tuple[int, int] | None) -> None:
     device.gv_set_stream_options(aravis.GvStreamOption.PACKET_SOCKET_DISABLED)  # a raw socket would need root
     device.gv_set_packet_size_adjustment(aravis.GvPacketSizeAdjustment.NEVER)
     device.set_acquisition_mode(aravis.AcquisitionMode.CONTINUOUS)
@@ -94,6 +133,11 @@ def _configure(aravis: Any, device: Any, camera: CameraConfig) -> None:
         if feature is None:
             raise CameraError(f"{camera.source} has no feature called {name}. Correct it under features.")
         feature.set_value_from_string(str(value).lower() if isinstance(value, bool) else str(value))
+    if size and size != (own := tuple(device.get_region()[2:])):
+        log.warning("%s was set to %d x %d pixels, and now gives %d x %d. See frame_size.", camera.source, *own, *size)
+        with suppress(load_aravis()[2].Error):  # then its frames are refused, with their size
+            device.set_integer("Width", size[0])
+            device.set_integer("Height", size[1])
 
 
 def _acquire(aravis: Any, device: Any, camera: CameraConfig) -> Captures:
@@ -109,27 +153,26 @@ def _acquire(aravis: Any, device: Any, camera: CameraConfig) -> Captures:
     for _ in range(BUFFERS):
         stream.push_buffer(aravis.Buffer.new_allocate(device.get_payload()))
     device.start_acquisition()
-    incomplete = Fault("incomplete", "Packets were lost between the camera and the station. Check the network.")
-    previous_id = 0
+    counter = FrameCounter(camera.latency_ms / 1000)
     trigger_s = time.monotonic() if camera.software_trigger else float("inf")
     try:
         while not lost.is_set():
             if camera.frame_rate_hz and time.monotonic() >= trigger_s:
                 device.software_trigger()
                 trigger_s = max(trigger_s + 1 / camera.frame_rate_hz, time.monotonic())
+            awaited = stream.get_n_buffers()[1] == 0
             buffer = stream.timeout_pop_buffer(int(1e6 * max(0, min(WAIT_S, trigger_s - time.monotonic()))))
             if buffer is None:
+                yield from counter.idle(time.monotonic())
                 yield None
-                continue
-            contents: list[Frame | Fault] = [incomplete] * frames_missing(previous_id, buffer.get_frame_id())
-            previous_id = buffer.get_frame_id()
-            if buffer.get_status() == aravis.BufferStatus.SUCCESS:
-                size = buffer.get_image_width(), buffer.get_image_height()
-                contents.append(to_frame(buffer.get_data(), *size, pixel_format))
+            elif buffer.get_status() == aravis.BufferStatus.SUCCESS:
+                frame = to_frame(buffer.get_data(), buffer.get_image_width(), buffer.get_image_height(), pixel_format)
+                identity = buffer.get_frame_id(), buffer.get_timestamp() / 1e9
+                stream.push_buffer(buffer)
+                yield from counter.complete(frame, *identity, time.monotonic(), awaited=awaited)
             else:
-                contents.append(incomplete)
-            stream.push_buffer(buffer)
-            yield from (just_arrived(content, camera.latency_ms) for content in contents)
+                stream.push_buffer(buffer)
+                yield from counter.incomplete(time.monotonic())
     except GeneratorExit:
         device.stop_acquisition()
         raise

@@ -1,12 +1,15 @@
 """Frames that come, but show nothing."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
-from edge_runtime.cameras.capture import Fault
+from edge_runtime.cameras.capture import Capture, Fault
 from edge_runtime.frames.decode import Frame
 
 STRIDE = 16
+FROZEN_REPEATS = 2
 BRIGHT_SPOT = 3
 """A frame is not black if some patch is this many times brighter than the black level."""
 
@@ -24,22 +27,32 @@ class FreezeDetector:
 
     def __init__(self, after_s: float) -> None:
         self._after_s = after_s
-        self._frame: Frame | None = None
-        self._since_s = 0.0
+        self._first: Capture | None = None
+        self._repeats = 0
         self._reported = False
 
-    def check(self, frame: Frame, now_s: float) -> Fault | None:
-        """A fault once the picture has been the same for `after_s`. The first says since when."""
-        previous, self._frame = self._frame, frame
-        same = (
-            previous is not None
-            and np.array_equal(frame[::STRIDE, ::STRIDE], previous[::STRIDE, ::STRIDE])
-            and np.array_equal(frame, previous)
-            and frame.min() < frame.max()  # a lens cap can give all zeros, which is black and not frozen
-        )
-        if not same:
-            self._since_s, self._reported = now_s, False
-        if not (same and self._after_s and now_s - self._since_s >= self._after_s):
-            return None
-        since_s, self._reported = None if self._reported else self._since_s, True
-        return Fault("frozen", "The camera repeats the same picture. Restart the camera.", since_s)
+    def check(self, capture: Capture) -> Capture:
+        """Marks a repeat as such, and makes it a fault once that has lasted `after_s`. The first says since when."""
+        if not self._after_s or isinstance(capture.content, Fault):
+            return capture
+        if self._first is None or not _is_same(capture, self._first):
+            self._first, self._repeats, self._reported = capture, 0, False
+            return capture
+        self._repeats += 1
+        since_s = self._first.captured_s
+        if capture.captured_s - since_s < self._after_s or self._repeats < FROZEN_REPEATS:
+            return replace(capture, repeated=True)
+        detail = "The camera repeats the same picture. Restart the camera."
+        fault, self._reported = Fault("frozen", detail, None if self._reported else since_s), True
+        return replace(capture, content=fault, repeated=True)
+
+
+def _is_same(capture: Capture, other: Capture) -> bool:
+    frame, before = capture.content, other.content
+    if not (isinstance(frame, np.ndarray) and isinstance(before, np.ndarray)):
+        return capture.digest is not None and capture.digest == other.digest
+    return (
+        np.array_equal(frame[::STRIDE, ::STRIDE], before[::STRIDE, ::STRIDE])
+        and np.array_equal(frame, before)
+        and bool(frame.min() < frame.max())  # a lens cap can give all zeros, which is black and not frozen
+    )

@@ -4,21 +4,30 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
+from math import inf
 
-import numpy as np
-
-from edge_runtime.cameras.capture import Capture, Fault
+from edge_runtime.cameras.capture import LATE_S, Capture, Fault, Source
 from edge_runtime.cameras.health import FreezeDetector
-from edge_runtime.cameras.sources import Source
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import BeltsightError
 
-SILENCE_S = 2.0
+SILENCE_S, SILENT_FRAMES = 2.0, 3
 REOPEN_S = 0.5
 HUNG_S = 15.0
 FROZEN_REOPEN_S = 10.0
 MAX_THREADS = 4
+
+
+def silence_s(camera: CameraConfig) -> float:
+    """For how long a camera may send no frame.
+
+    A triggered camera may pause. But a folder cannot say that its camera lives, and a gate must not wait on a guess.
+    """
+    if camera.silence_s:
+        return camera.silence_s
+    if camera.kind == "watch" and camera.gate_distance_mm and camera.mm_per_frame and camera.continuous:
+        return max(SILENCE_S, SILENT_FRAMES * camera.mm_per_frame / camera.speed_mm_per_s)
+    return inf if camera.triggered else max(SILENCE_S, SILENT_FRAMES / (camera.frame_rate_hz or inf))
 
 
 class LiveReader:
@@ -38,14 +47,16 @@ class LiveReader:
         self._source = source
         self._deliver = deliver
         self._clock = clock
-        self._silence_s = camera.silence_s or (float("inf") if camera.triggered else SILENCE_S)
+        self._silence_s = silence_s(camera)
+        self._is_folder = camera.kind == "watch"
         self._freeze = FreezeDetector(camera.frozen_s)
         self._frozen_since_s: float | None = None
         self._threads: list[threading.Thread] = []
         self._retired = threading.Event()
         self._problem: str | None = None
         self._frame_s = self._alive_s = clock()
-        self.is_open = False
+        self._captured_s = self._idle_s = -inf
+        self._delivering = self.is_open = False
 
     def start(self) -> None:
         """Begin reading."""
@@ -67,16 +78,26 @@ class LiveReader:
     def poll(self) -> Fault | None:
         """Why no frames are coming, and since when; or None if all is well. Call it several times a second."""
         now_s = self._clock()
-        hung = now_s - self._alive_s > HUNG_S + (self._camera.silence_s or 0)
-        if hung:
+        if self._delivering:
+            return None
+        if now_s - self._alive_s > HUNG_S + (self._camera.silence_s or 0):
             self._problem = f"{self._camera.public_source} does not answer. Check its cable and power."
-            if sum(thread.is_alive() for thread in self._threads) < MAX_THREADS:
+            if not self._is_folder and sum(thread.is_alive() for thread in self._threads) < MAX_THREADS:
                 self.start()
         if self._problem:
             return Fault("no_signal", self._problem, self._frame_s)
-        if now_s - self._frame_s > self._silence_s:
+        if now_s - self._frame_s > self._silence_s and (self.is_open or not self._is_folder):
             return Fault("no_signal", f"No frames come from {self._camera.public_source}.", self._frame_s)
         return None
+
+    def delivered_s(self) -> float:
+        """The time up to which no more frames are to be expected. A folder keeps its files, however late it is read."""
+        idle_s = self._idle_s if self._is_folder and not self._problem else self._clock()
+        return max(self._captured_s, idle_s - LATE_S - self._camera.latency_ms / 1000)
+
+    def has_backlog(self) -> bool:
+        """Whether a folder may hold files from some time ago that it has not delivered."""
+        return self._is_folder and not self._problem and self._clock() - self._idle_s > LATE_S
 
     def _keep_reading(self, retired: threading.Event) -> None:
         while not retired.is_set():
@@ -95,22 +116,24 @@ class LiveReader:
             for capture in captures:
                 if retired.is_set():
                     return
-                self.is_open, self._alive_s = True, self._clock()
-                if capture or self._camera.triggered:
-                    self._problem = None
-                if capture or self._silence_s == float("inf"):
-                    self._frame_s = self._alive_s
+                self._delivering = True
                 if capture:
                     self._deliver(self._unless_frozen(capture))
+                    self._captured_s = max(self._captured_s, capture.captured_s)
+                self._alive_s = self._clock()
+                self._idle_s = self._idle_s if capture else self._alive_s
+                if capture or self._camera.triggered:
+                    self._problem = None
+                if capture or self._silence_s == inf:
+                    self._frame_s = self._alive_s
+                self.is_open, self._delivering = True, False
                 if self._frozen_since_s is not None and self._alive_s - self._frozen_since_s > FROZEN_REOPEN_S:
                     return
 
     def _unless_frozen(self, capture: Capture) -> Capture:
-        frame = capture.content
-        fault = self._freeze.check(frame, capture.captured_s) if isinstance(frame, np.ndarray) else None
-        if fault is None:
+        checked = self._freeze.check(capture)
+        if not (checked.repeated and isinstance(checked.content, Fault)):
             self._frozen_since_s = None
-            return capture
-        if self._frozen_since_s is None:
-            self._frozen_since_s = self._alive_s
-        return replace(capture, content=fault)
+        elif self._frozen_since_s is None:
+            self._frozen_since_s = self._clock()
+        return checked

@@ -11,12 +11,18 @@ from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.files import VIDEO_SUFFIXES, as_text, stored_frames
 
 
-def stored_captures(camera: CameraConfig) -> Captures:
-    """Every frame, as fast as it is taken."""
-    period_s = frame_period_s(camera)
+def stored_captures(camera: CameraConfig, *, paced: bool = False) -> Captures:
+    """Every frame: as fast as it is taken or, if `paced`, as fast as the belt ran."""
+    period_s, start_s = frame_period_s(camera), time.monotonic()
+    if paced and camera.mm_per_frame:
+        period_s = camera.mm_per_frame / camera.speed_mm_per_s
     for index, stored in enumerate(stored_frames(Path(camera.source))):
-        now_s = time.monotonic()
-        yield Capture(stored.read, now_s, now_s, image=as_text(stored.path), recording_s=index * period_s)
+        now_s, image = time.monotonic(), as_text(stored.path)
+        if paced:
+            time.sleep(max(0, start_s + index * period_s - now_s))
+            yield Capture(stored.read, time.monotonic(), start_s + index * period_s, image)
+        else:
+            yield Capture(stored.read, now_s, now_s, image, recording_s=index * period_s)
 
 
 def frame_period_s(camera: CameraConfig) -> float:

@@ -7,7 +7,8 @@ from urllib.parse import quote
 
 import cv2
 
-from edge_runtime.cameras.capture import CameraError, Captures, just_arrived
+from edge_runtime.cameras.capture import CameraError, Capture, Captures
+from edge_runtime.cameras.clock import SourceClock
 from edge_runtime.config.camera import CameraConfig
 
 OPEN_TIMEOUT_S = 8
@@ -16,21 +17,31 @@ LIVE_READ_S = 0.004
 MAX_CATCH_UP_S = 1.0
 
 
-def usb_captures(camera: CameraConfig) -> Captures:
-    """Frames from `usb:N`, `N` or a device's path."""
+def usb_captures(camera: CameraConfig, size: tuple[int, int] | None) -> Captures:
+    """Frames from `usb:N`, `N` or a device's path, of `size` if the camera can."""
     device = camera.source.removeprefix("usb:")
     video = cv2.VideoCapture(int(device)) if device.isdecimal() else cv2.VideoCapture(device, cv2.CAP_V4L2)
-    if camera.frame_size:
-        video.set(cv2.CAP_PROP_FRAME_WIDTH, camera.frame_size[0])
-        video.set(cv2.CAP_PROP_FRAME_HEIGHT, camera.frame_size[1])
-    if camera.frame_rate_hz:
-        video.set(cv2.CAP_PROP_FPS, camera.frame_rate_hz)
     try:
         if not video.isOpened():
             raise CameraError(f"{camera.source} cannot be opened. Check its cable, and that this user may use video.")
+        # Uncompressed is the better picture, but USB carries it only at small sizes or low rates.
+        if not _set_mode(video, size, camera.frame_rate_hz):
+            video.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+            _set_mode(video, size, camera.frame_rate_hz)
         yield from _read(video, camera, float("inf"), time.monotonic)
     finally:
         video.release()
+
+
+def _set_mode(video: cv2.VideoCapture, size: tuple[int, int] | None, rate_hz: float | None) -> bool:
+    """Returns whether the camera took it."""
+    wanted: dict[int, float] = {cv2.CAP_PROP_FRAME_WIDTH: size[0], cv2.CAP_PROP_FRAME_HEIGHT: size[1]} if size else {}
+    for setting, value in wanted.items():
+        video.set(setting, value)
+    if rate_hz:
+        video.set(cv2.CAP_PROP_FPS, rate_hz)
+    fast_enough = video.get(cv2.CAP_PROP_FPS) >= 0.99 * (rate_hz or 0)
+    return fast_enough and all(video.get(setting) == value for setting, value in wanted.items())
 
 
 def rtsp_captures(camera: CameraConfig, clock: Callable[[], float] = time.monotonic) -> Captures:
@@ -61,23 +72,29 @@ def _url_with_login(camera: CameraConfig) -> str:
     return camera.source.replace("://", f"://{login}@", 1)
 
 
-def _catch_up(video: cv2.VideoCapture) -> None:
-    """Pass over the frames that piled up while the stream was opened: their time of capture is unknown.
+def _grab(video: cv2.VideoCapture) -> tuple[bool, bool]:
+    """Whether there is a next frame, and whether it was waited for, which is time that passes with the thread idle."""
+    started_s, busy_s = time.monotonic(), time.thread_time()
+    grabbed = video.grab()
+    return grabbed, (time.monotonic() - started_s) - (time.thread_time() - busy_s) > LIVE_READ_S
 
-    They are told from live frames by needing no waiting, which is the time that passes with the thread idle.
-    """
+
+def _catch_up(video: cv2.VideoCapture) -> None:
+    """Pass over the frames that piled up while the stream was opened: no live frame has yet set the clock for them."""
     deadline_s = time.monotonic() + MAX_CATCH_UP_S
-    while (started_s := time.monotonic()) < deadline_s:
-        busy_s = time.thread_time()
-        if not video.grab() or (time.monotonic() - started_s) - (time.thread_time() - busy_s) > LIVE_READ_S:
-            return
+    while time.monotonic() < deadline_s and _grab(video) == (True, False):
+        pass
 
 
 def _read(video: cv2.VideoCapture, camera: CameraConfig, timeout_s: float, clock: Callable[[], float]) -> Captures:
+    source_clock = SourceClock()
     while True:
         started_s = clock()
-        succeeded, frame = video.read()
+        grabbed, awaited = _grab(video)
+        arrived_s = clock()
+        frame = video.retrieve()[1] if grabbed else None
         # After waiting out its timeout, the FFmpeg backend reports success and hands back an old frame.
-        if not succeeded or clock() - started_s >= 0.95 * timeout_s:
+        if frame is None or arrived_s - started_s >= 0.95 * timeout_s:
             raise CameraError(f"{camera.public_source} stopped sending frames. Check its cable and power.")
-        yield just_arrived(frame, camera.latency_ms)  # type: ignore[arg-type]
+        sent_s = source_clock.sent_s(video.get(cv2.CAP_PROP_POS_MSEC) / 1000, arrived_s, awaited=awaited)
+        yield Capture(frame, arrived_s, sent_s - camera.latency_ms / 1000)  # type: ignore[arg-type]

@@ -30,7 +30,7 @@ CAMERA = "camera"
     type=click.Path(file_okay=False, path_type=Path),
     help="Where unsent events are kept.  [default: ~/.local/state/beltsight/NAME]",
 )
-@click.option("--check", is_flag=True, help="Validate the settings, models and keys, and do not start.")
+@click.option("--check", is_flag=True, help="Validate the settings, models, keys and timing, and do not start.")
 def run(
     station_file: Path | None,
     model: Path | None,
@@ -75,9 +75,14 @@ def run(
 def _run(config: "StationConfig", stop: threading.Event) -> None:
     from edge_runtime.monitoring.log import log_to_stderr
     from edge_runtime.station.station import run_station
+    from edge_runtime.station.workers import HungError
 
     log_to_stderr(logging.INFO)
-    summary = run_station(config, stop)
+    try:
+        summary = run_station(config, stop)
+    except HungError as error:
+        click.echo(f"Error: {error}", err=True)
+        os._exit(1)  # a normal exit could wait for the hung threads
     click.echo(
         f"{summary.inspected} frames inspected, {summary.not_inspected} not inspected, {summary.defects} defects."
         + f" {summary.unsent} events wait in the outbox for the next run." * bool(summary.unsent)

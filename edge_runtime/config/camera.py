@@ -4,10 +4,19 @@ import ipaddress
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from edge_runtime.config.login import Login
 from edge_runtime.config.section import LocalPath, local_path
+from edge_runtime.errors import FrameError
 
 SourceKind = Literal["stored", "watch", "usb", "rtsp", "gige"]
 Coil = Annotated[int, Field(ge=0, le=65535)]
@@ -39,18 +48,20 @@ class CameraConfig(Login):
     direction: Literal["down", "up", "left", "right"] = "down"
     across_offset_mm: float = 0
     measure_motion: bool = True
+    separate_parts: bool = False
 
     gate_distance_mm: PositiveFloat | None = None
     coil: Coil | None = None
     latency_ms: NonNegativeFloat = 0
 
     max_frame_age_s: PositiveFloat | None = None
+    frame_timeout_s: PositiveFloat | None = None
     silence_s: PositiveFloat | None = None
     frozen_s: NonNegativeFloat = 2
     black_level: int = Field(12, ge=0, le=255)
     samples_per_minute: float = Field(2, ge=0, le=600)
 
-    frame_size: tuple[int, int] | None = None
+    frame_size: tuple[PositiveInt, PositiveInt] | Literal["any"] | None = None
     software_trigger: bool = False
     features: dict[str, bool | int | float | str] = Field(default_factory=dict)
 
@@ -74,12 +85,14 @@ class CameraConfig(Login):
     def _check_combination(self) -> Self:
         if self.mm_per_frame and not self.mm_per_pixel:
             raise ValueError("mm_per_frame needs mm_per_pixel")
-        if self.gate_distance_mm and not self.speed_m_per_min:
-            raise ValueError("gate_distance_mm needs speed_m_per_min")
+        if self.gate_distance_mm and not (self.speed_m_per_min and self.mm_per_pixel):
+            raise ValueError("gate_distance_mm needs speed_m_per_min and mm_per_pixel, or the gate cannot be timed")
         if self.kind != "gige" and (self.software_trigger or self.features):
             raise ValueError("software_trigger and features are for gige:// cameras")
-        if self.kind != "usb" and self.frame_size:
-            raise ValueError("frame_size is for USB cameras")
+        if not all(str(self.features.get(side, 1)).isdecimal() for side in ("Width", "Height")):
+            raise ValueError("the features Width and Height are whole numbers of pixels")
+        if self.frame_size == "any" and self.follows_belt:
+            raise ValueError("a belt cannot be followed in frames of any size. Give frame_size as [width, height]")
         if self.software_trigger and not self.frame_rate_hz:
             raise ValueError("software_trigger needs frame_rate_hz")
         return self
@@ -110,6 +123,31 @@ class CameraConfig(Login):
         return bool(self.mm_per_pixel and (self.speed_m_per_min or self.mm_per_frame))
 
     @property
+    def continuous(self) -> bool:
+        """Whether every millimetre of a followed belt may carry product, and so must be seen."""
+        return self.follows_belt and not self.separate_parts
+
+    @property
+    def runs_by_clock(self) -> bool:
+        """Whether product goes by as time passes, so that a lack of frames is a lack of inspection."""
+        return self.continuous and not self.mm_per_frame
+
+    def live_frame_size(self, trained_size: tuple[int, int]) -> tuple[int, int] | None:
+        """The width and height that live frames must have, given the model's. None if any will do."""
+        if self.frame_size or self.kind == "stored":
+            return self.frame_size if isinstance(self.frame_size, tuple) else None
+        return int(self.features.get("Width", trained_size[0])), int(self.features.get("Height", trained_size[1]))
+
+    def check_frame_size(self, size: tuple[int, int], trained_size: tuple[int, int]) -> None:
+        """Raise FrameError for a frame that is probably at another scale than the model's."""
+        wanted = self.live_frame_size(trained_size)
+        if wanted and size != wanted:
+            raise FrameError(
+                f"The frame is {size[0]} x {size[1]}, and should be {wanted[0]} x {wanted[1]}. Set the camera as "
+                f"for the training photos or, if a pixel is still the same size, set frame_size = {list(size)}."
+            )
+
+    @property
     def measures_motion(self) -> bool:
         """Whether frames are compared to find the belt's true travel. Triggered frames look alike while it runs."""
-        return self.follows_belt and self.measure_motion and not self.mm_per_frame and not self.triggered
+        return self.runs_by_clock and self.measure_motion and not self.triggered

@@ -28,6 +28,8 @@ class RejectConfig(Section):
     pulse_ms: PositiveFloat = 100
     tolerance_ms: PositiveFloat = 30
     not_inspected: bool = True
+    while_stopped: bool = True
+    replay: bool = False
     heartbeat_coil: Coil | None = None
 
     def coil_for(self, camera: CameraConfig) -> int:
@@ -78,6 +80,10 @@ class StationConfig(Section):
         if self.reject and self.reject.heartbeat_coil in [self.reject.coil_for(self.cameras[name]) for name in timed]:
             raise ValueError("reject.heartbeat_coil would work the gate. Give it a coil of its own")
         return self
+
+    def works_gate(self, camera: CameraConfig) -> bool:
+        """Whether a camera switches a real coil. A folder or a video does so only if `reject.replay` asks for it."""
+        return bool(self.reject and camera.gate_distance_mm and (camera.kind != "stored" or self.reject.replay))
 
     @property
     def state_path(self) -> Path:

@@ -19,6 +19,9 @@ class CameraStatus(Message):
     inspected: int
     not_inspected: int
     defects: int
+    inspected_mm: float | None = None
+    """Where the belt is followed, these two add up to all the belt that has been accounted for."""
+    not_inspected_mm: float | None = None
 
 
 class CameraStats(BaseModel, frozen=True, use_attribute_docstrings=True):
@@ -44,13 +47,18 @@ class OutboxStats(BaseModel, frozen=True):
     disk_full: bool
 
 
-class RejectStats(BaseModel, frozen=True):
-    """Reject signals in this run."""
+class RejectStats(BaseModel, frozen=True, use_attribute_docstrings=True):
+    """The reject output in this run."""
 
     connected: bool
+    """Whether every coil takes what is written, and reads back the same."""
+    faulty_coils: list[int] | None = None
     sent: int
+    """How often a gate was shut."""
     late: int
+    """Verdicts and switchings that came after their product had reached the gate."""
     failed: int
+    """How often a gate should have been shut, and could not be."""
 
 
 class Stats(Message):

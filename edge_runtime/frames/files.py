@@ -21,7 +21,7 @@ VIDEO_SUFFIXES = frozenset(
 _UNREAD_SUFFIXES = RAW_SUFFIXES.union(
     {".avif", ".dcm", ".exr", ".fits", ".gif", ".hdr", ".heic", ".heif", ".hif", ".j2k", ".jp2", ".jxl", ".jxr"},
     {".pam", ".pcx", ".pfm", ".psd", ".tga"},
-    {".bin", ".cdb", ".cine", ".himg", ".idb", ".mim", ".seq"},  # from machine-vision software
+    {".cdb", ".cine", ".himg", ".idb", ".mim", ".seq"},  # from machine-vision software
 )
 """Photos that cannot be decoded. They count as images, so that they are refused by name and not passed over."""
 _PHOTO_SUFFIXES = IMAGE_SUFFIXES | _UNREAD_SUFFIXES

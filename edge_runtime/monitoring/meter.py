@@ -5,7 +5,9 @@ from collections import deque
 
 import numpy as np
 
+from edge_runtime.cameras.capture import Fault
 from edge_runtime.events.state import CameraStats
+from edge_runtime.line.inputs import Result
 from edge_runtime.model.metadata import GoodScores
 
 TIMED_FRAMES = 4096
@@ -24,17 +26,19 @@ class Meter:
         self._good_scores: deque[float] = deque(maxlen=DRIFT_FRAMES)
         self._yardstick: GoodScores | None = None
 
-    def count_inspected(self, latency_s: float, inference_s: float) -> None:
-        """A frame has its verdict."""
+    def count(self, result: Result, now_s: float) -> None:
+        """A frame has its result."""
+        outcome = result.outcome
+        if isinstance(outcome, Fault):
+            self.not_inspected += outcome.of_a_frame
+            return
         self.inspected += 1
-        self._times_s.append((latency_s, inference_s))
-
-    def note_good_score(self, score: float, yardstick: GoodScores | None) -> None:
-        """A frame passed. `yardstick` is its model's: a new model starts a new record."""
-        if yardstick is not self._yardstick:
-            self._yardstick = yardstick
+        self._times_s.append((now_s - result.capture.arrived_s, outcome.inference_s))
+        if outcome.info.good_scores is not self._yardstick:  # a new model starts a new record
+            self._yardstick = outcome.info.good_scores
             self._good_scores.clear()
-        self._good_scores.append(score)
+        if outcome.inspection.verdict == "good":
+            self._good_scores.append(outcome.inspection.score)
 
     def take_stats(self, now_s: float) -> CameraStats:
         """The figures since the last call."""

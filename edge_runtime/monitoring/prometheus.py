@@ -64,6 +64,8 @@ def _figures(
         camera, rates = {"camera": status.camera}, stats.cameras[status.camera]
         yield "frames_inspected_total", camera, status.inspected
         yield "frames_not_inspected_total", camera, status.not_inspected
+        yield "belt_inspected_mm", camera, status.inspected_mm
+        yield "belt_not_inspected_mm", camera, status.not_inspected_mm
         yield "defects_total", camera, status.defects
         for state in get_args(CameraState):
             yield "camera_state", camera | {"state": state}, status.state == state

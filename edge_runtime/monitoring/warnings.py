@@ -17,6 +17,9 @@ def find_warnings(stats: Stats, old_losses: int) -> Iterator[str]:
     if outbox.events_lost > old_losses:
         yield f"{outbox.events_lost - old_losses} events have been lost. The station's log says why."
     if reject and not reject.connected:
-        yield "The reject device does not answer, so nothing is rejected. Check its address and coil."
-    if reject and reject.late + reject.failed:
-        yield f"Reject signals were not sent: {reject.late} too late, {reject.failed} failed."
+        coils = " and ".join(map(str, reject.faulty_coils or []))
+        yield f"The reject device does not answer for coil {coils}, or does not keep its value. Check its settings."
+    if reject and reject.late:
+        yield "Product has reached the gate before its verdict or its signal. Check the load and the reject device."
+    if reject and reject.failed:
+        yield f"The gate could not be shut {reject.failed} time(s), so product passed that was to be rejected."

@@ -34,7 +34,10 @@ def command_roll(broker: BrokerConfig, station: str, command: RollCommand, timeo
                     and command.roll in (None, event.roll)
                 ):
                     return event
-    raise NoAnswerError(f"Station {station} did not {command.action} the roll. It is offline, or had done so already.")
+    raise NoAnswerError(
+        f"Station {station} did not {command.action} the roll yet. It is offline, had done so already, or is still "
+        "inspecting pictures from before."
+    )
 
 
 def fetch_pixels(broker: BrokerConfig, station: str, event_id: str, timeout_s: float = 10) -> bytes | None:

@@ -1,135 +1,173 @@
-"""Switching coils on time."""
+"""Keeping the coils as the line's plan wants them."""
 
-import heapq
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from math import inf
+from typing import Protocol
 
 from edge_runtime.config.station import RejectConfig
 from edge_runtime.events.state import RejectStats
+from edge_runtime.line.due import Plan
 
-PROBE_S = 0.5
-PROBE_CLEARANCE_S = 0.05
+POLL_S = 0.01
+REFRESH_S, REFRESH_ANSWERS = 0.2, 6
+"""A coil is written again after this long, in case the device has restarted; or after this many slow answers."""
+BEAT_S = 0.5
+RETRY_S = 0.05
+STALE_S = 1.0
+"""A plan this old means that the line logic has stopped."""
+MAY_DELAY_OPENING_S, MAY_DELAY_SHUTTING_S = 0.25, 1.0
+"""A routine request waits for a quiet moment, until it is this much overdue."""
 
 
 class Coils(Protocol):
-    """The device. `ModbusCoils` is the real one."""
+    """The device. `ModbusCoils` is the real one. A failure gives None or False."""
 
-    def probe(self, coil: int) -> bool: ...
+    def read(self, coil: int) -> bool | None: ...
     def write(self, coil: int, on: bool) -> bool: ...
     def close(self) -> None: ...
 
 
-class Signal(NamedTuple):
-    """A coil is to be on from `start_s` to `end_s`."""
+@dataclass(eq=False)
+class _Output:
+    """A coil, and what is known of it."""
 
-    start_s: float
-    end_s: float
     coil: int
-    stretch: bool
-    """For a length of belt, whose rest is still worth rejecting when its start has passed the gate."""
+    wanted: bool = False
+    written: bool | None = None
+    written_s: float = -inf
+    read_back: bool = True
+    working: bool = True
+    change_s: float = inf
+    """When `wanted` is expected to change."""
+    hold_until_s: float = -inf
+    owed_since_s: float | None = None
+    """When the gate should have shut, until it has."""
 
 
 class Gate:
-    """Holds each coil on for the union of its signals. A signal that is late, or fails, is counted and dropped."""
+    """Works out what each coil should be, keeps writing that, and reads it back. Assign a new `plan` at any time.
+
+    The device takes one request at a time. Switching a gate comes first, and routine requests give way to it.
+    """
 
     def __init__(
         self, config: RejectConfig, device: Coils, coils: Iterable[int], clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self.config = config
+        self.plan: Plan | None = None
+        self._config = config
         self._device = device
-        self._coils = sorted(set(coils))
         self._clock = clock
-        self._changed = threading.Condition()
-        self._signals: list[Signal] = []
-        self._on_until_s: dict[int, float] = {}
-        self._maybe_on = set(self._coils)  # an earlier run may have died in the middle of a pulse
-        self._probe_s = float("-inf")
-        self._connected = True
-        self._stopped = self._beat = False
+        self._gates = [_Output(coil) for coil in sorted(set(coils))]
+        self._heart = None if config.heartbeat_coil is None else _Output(config.heartbeat_coil, wanted=True)
+        self._outputs = [*self._gates, self._heart] if self._heart else self._gates
+        self._answers_s: deque[float] = deque(maxlen=8)
+        self._stepped_s = inf
+        self._stopped = threading.Event()
+        self._leave_on = False
         self._sent = self._late = self._failed = 0
-
-    def signal(self, coil: int, start_s: float, end_s: float, *, stretch: bool = False) -> None:
-        """Ask for a coil to be on between two times, and for at least the pulse's length."""
-        with self._changed:
-            heapq.heappush(
-                self._signals, Signal(start_s, max(end_s, start_s + self.config.pulse_ms / 1000), coil, stretch)
-            )
-            self._changed.notify()
 
     def stats(self) -> RejectStats:
         """The counts so far."""
-        return RejectStats(connected=self._connected, sent=self._sent, late=self._late, failed=self._failed)
+        faulty = [output.coil for output in self._outputs if not output.working]
+        late = self._late + (self.plan.late if self.plan else 0)
+        return RejectStats(
+            connected=not faulty, faulty_coils=faulty or None, sent=self._sent, late=late, failed=self._failed
+        )
 
-    def stop(self) -> None:
-        """Make `run` switch the coils off, and return."""
-        with self._changed:
-            self._stopped = True
-            self._changed.notify()
+    def stop(self, *, leave_on: bool) -> None:
+        """Make `run` write the gates' coils a last time, and return."""
+        self._leave_on = leave_on
+        self._stopped.set()
 
     def run(self) -> None:
         """Work the coils until stopped."""
-        while not self._stopped:
-            self.step()
-            with self._changed:
-                if not self._stopped:
-                    self._changed.wait(self._next_due_s() - self._clock())
-        self._failed += len(self._signals)
-        for coil in self._maybe_on | set(self._on_until_s):
-            self._device.write(coil, False)
+        while not self._stopped.wait(self.step()):
+            pass
+        for gate in self._gates:
+            self._device.write(gate.coil, self._leave_on)
         self._device.close()
 
-    def step(self) -> None:
-        """Do what is due now."""
-        if self._clock() >= self._probe_s:
-            self._check_device()
-        while signal := self._take_due():
-            self._switch_on(signal)
-        for coil, until_s in list(self._on_until_s.items()):
-            if self._clock() >= until_s:
-                del self._on_until_s[coil]
-                if not self._write(coil, False):
-                    self._maybe_on.add(coil)
+    def step(self) -> float:
+        """Make the most urgent request, if there is one. Returns how long to wait before the next step."""
+        now_s, plan = self._clock(), self.plan
+        if plan is None:
+            return POLL_S
+        stale = now_s - plan.at_s > STALE_S
+        for gate in self._gates:
+            self._look_ahead(gate, plan, stale, now_s)
+        self._stepped_s = now_s
+        wrong = [gate for gate in self._gates if gate.written != gate.wanted]
+        if urgent := [gate for gate in wrong if gate.written is not None or now_s >= gate.written_s + RETRY_S]:
+            self._write(min(urgent, key=lambda gate: (not gate.working, not gate.wanted, gate.written_s)))
+            return 0
+        routine = min(self._outputs, key=self._due_s)
+        if not self._may_ask(now_s - self._due_s(routine), now_s):
+            return max(0.001, min(POLL_S, *(gate.change_s - now_s for gate in self._gates)))
+        if not routine.read_back:
+            self._read(routine)
+        elif routine is not self._heart:
+            self._write(routine)
+        elif plan.judging and not stale and all(gate.working for gate in self._gates):
+            routine.wanted ^= routine.written is not None  # a value that was not kept is tried again
+            self._write(routine)
+        else:  # no beat, but it must still be known whether the coil answers
+            routine.written_s, routine.working = now_s, self._device.read(routine.coil) is not None
+        return 0
 
-    def _next_due_s(self) -> float:
-        return min([self._probe_s, *self._on_until_s.values(), *(signal.start_s for signal in self._signals[:1])])
+    def _look_ahead(self, gate: _Output, plan: Plan, stale: bool, now_s: float) -> None:
+        # A request takes half an answer to arrive. A gate that could not open and shut again in time stays shut.
+        lead_s = 1.5 * self._slowest_s if gate.wanted else min(self._answers_s, default=0) / 2
+        start_s, end_s = (now_s if stale and self._config.not_inspected else inf), gate.hold_until_s
+        for schedule in plan.schedules:
+            for from_s, to_s in schedule.windows() if schedule.coil == gate.coil else ():
+                if to_s >= now_s:
+                    start_s = min(start_s, from_s)
+                    end_s = max(end_s, to_s) if from_s - lead_s <= now_s else end_s
+                    break
+        wanted = start_s - lead_s <= now_s or now_s < gate.hold_until_s
+        if wanted and not gate.wanted:
+            gate.owed_since_s = min(now_s, max(start_s, self._stepped_s))
+        elif not wanted and gate.owed_since_s is not None:
+            self._failed, gate.owed_since_s = self._failed + 1, None
+        gate.wanted = wanted
+        gate.change_s = (end_s if end_s >= now_s else inf) if wanted else start_s - lead_s
 
-    def _take_due(self) -> Signal | None:
-        with self._changed:
-            return heapq.heappop(self._signals) if self._signals and self._signals[0].start_s <= self._clock() else None
+    @property
+    def _slowest_s(self) -> float:
+        return max(self._answers_s, default=0)
 
-    def _switch_on(self, signal: Signal) -> None:
-        now_s = self._clock()
-        late = now_s > (signal.end_s if signal.stretch else signal.start_s + self.config.tolerance_ms / 1000)
-        if signal.coil in self._on_until_s and not late:
-            self._on_until_s[signal.coil] = max(self._on_until_s[signal.coil], signal.end_s)
-        elif late:
-            self._late += 1
-        elif not self._connected:  # connecting now would make it late
-            self._failed += 1
-        elif self._write(signal.coil, True):
-            self._sent += 1
-            self._maybe_on.discard(signal.coil)
-            self._on_until_s[signal.coil] = max(signal.end_s, now_s + self.config.pulse_ms / 1000)
-        else:
-            self._failed += 1
-            self._maybe_on.add(signal.coil)  # the request may have arrived, and only its answer been lost
+    def _due_s(self, output: _Output) -> float:
+        if not output.read_back:
+            return output.written_s
+        interval_s = BEAT_S if output is self._heart else max(REFRESH_S, REFRESH_ANSWERS * self._slowest_s)
+        return output.written_s + interval_s
 
-    def _check_device(self) -> None:
-        """Show the PLC that the station lives. Find a dead link, and mend it, between signals."""
-        self._probe_s = self._clock() + PROBE_S
-        if self._connected and self.config.heartbeat_coil is not None:
-            self._beat = not self._beat
-            self._connected = self._device.write(self.config.heartbeat_coil, self._beat)
-        if self._connected and not self._maybe_on and self._next_due_s() < self._clock() + PROBE_CLEARANCE_S:
+    def _may_ask(self, overdue_s: float, now_s: float) -> bool:
+        busy_until_s = now_s + 1.5 * self._slowest_s
+        waits_s = [
+            MAY_DELAY_OPENING_S if gate.wanted else MAY_DELAY_SHUTTING_S
+            for gate in self._gates
+            if gate.change_s < busy_until_s
+        ]
+        return overdue_s >= max(waits_s, default=0)
+
+    def _write(self, output: _Output) -> None:
+        output.written_s = asked_s = self._clock()
+        if not self._device.write(output.coil, output.wanted):
+            output.written, output.written_s, output.read_back, output.working = None, self._clock(), True, False
             return
-        self._connected = all(self._device.probe(coil) for coil in self._coils)
-        self._maybe_on = {coil for coil in self._maybe_on if not (self._connected and self._write(coil, False))}
-        self._probe_s = self._clock() + PROBE_S
+        self._answers_s.append(self._clock() - asked_s)
+        output.written, output.read_back = output.wanted, False
+        if output.owed_since_s is not None:
+            self._sent += 1
+            self._late += asked_s > output.owed_since_s + self._config.tolerance_ms / 1000
+            output.owed_since_s, output.hold_until_s = None, asked_s + self._config.pulse_ms / 1000
 
-    def _write(self, coil: int, on: bool) -> bool:
-        self._connected = self._device.write(coil, on)
-        if not self._connected:
-            self._probe_s = self._clock()
-        return self._connected
+    def _read(self, output: _Output) -> None:
+        output.read_back, output.working = True, self._device.read(output.coil) == output.written
+        if not output.working:
+            output.written = None

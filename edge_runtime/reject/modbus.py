@@ -1,9 +1,10 @@
 """Coils on a Modbus TCP device."""
 
+import asyncio
 import logging
 import socket
 import struct
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from edge_runtime.config.station import RejectConfig
@@ -13,38 +14,60 @@ TIMEOUT_S = 0.25
 
 
 class ModbusCoils:
-    """Each request is tried once: a repeat would come too late for its product. Methods return their success."""
+    """Each request is tried once, since what the coil should be may change. For one thread.
+
+    It uses pymodbus's asyncio client, because only that one shows its socket.
+    """
 
     def __init__(self, config: RejectConfig) -> None:
         try:
-            from pymodbus.client import ModbusTcpClient
+            from pymodbus.client import AsyncModbusTcpClient
             from pymodbus.exceptions import ModbusException
         except ImportError as error:
             raise BeltsightError("[reject] needs pymodbus: pip install 'beltsight[modbus]'.") from error
         logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # the gate reports each outage once
         self._failures = (ModbusException, OSError)
-        self._device_id = config.device_id
-        self._client: Any = ModbusTcpClient(config.host, port=config.port, timeout=TIMEOUT_S, retries=0)
+        self._config = config
+        self._client_type = AsyncModbusTcpClient
+        self._client: Any = None
+        self._runner = asyncio.Runner()
 
-    def probe(self, coil: int) -> bool:
-        """Connect if need be, and see that the coil exists."""
-        return self._ask(lambda: self._client.read_coils(coil, device_id=self._device_id))
+    def read(self, coil: int) -> bool | None:
+        """A coil's value, or None if the device does not give it."""
+        answer = self._runner.run(self._ask(lambda: self._client.read_coils(coil, device_id=self._config.device_id)))
+        return bool(answer.bits[0]) if answer and answer.bits else None
 
     def write(self, coil: int, on: bool) -> bool:
-        """Switch a coil."""
-        return self._ask(lambda: self._client.write_coil(coil, on, device_id=self._device_id))
+        """Switch a coil. Returns whether the device confirmed it."""
+        device_id = self._config.device_id
+        return bool(self._runner.run(self._ask(lambda: self._client.write_coil(coil, on, device_id=device_id))))
 
     def close(self) -> None:
-        """Disconnect."""
-        self._client.close()
+        """Disconnect for good."""
+        self._runner.run(self._disconnect())
+        self._runner.close()
 
-    def _ask(self, request: Callable[[], Any]) -> bool:
+    async def _ask(self, request: Callable[[], Awaitable[Any]]) -> Any:
         try:
-            if not self._client.connect():
-                return False
-            # Closing must discard what is unsent. Otherwise TCP would deliver a stale pulse when the network is back.
-            self._client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-            return not request().isError()
+            if not (self._client and self._client.connected):
+                await self._connect()
+            answer = await request()
         except self._failures:
-            self.close()  # or a late answer would be taken for the next request's
-            return False
+            await self._disconnect()  # or a late answer would be taken for the next request's
+            return None
+        return None if answer.isError() else answer
+
+    async def _connect(self) -> None:
+        host, port = self._config.host, self._config.port
+        self._client = self._client_type(host, port=port, timeout=TIMEOUT_S, retries=0, reconnect_delay=0)
+        if not await self._client.connect() or not self._client.connected:
+            raise ConnectionError
+        # Closing must discard what is unsent. Otherwise TCP would deliver a stale request when the network is back.
+        connection = self._client.ctx.transport.get_extra_info("socket")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    async def _disconnect(self) -> None:
+        if self._client:
+            self._client.close()
+            self._client = None
+            await asyncio.sleep(0)  # asyncio closes the socket on its next turn

@@ -1,31 +1,28 @@
-"""One camera of a station, from its source to its recorder."""
+"""One camera of a station, from its source to the results that the line logic takes."""
 
 import os
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
+from itertools import takewhile
 
-from edge_runtime.cameras.capture import Fault
+from edge_runtime.cameras.capture import Source
 from edge_runtime.cameras.reader import LiveReader
-from edge_runtime.cameras.sources import Source, source_for
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.events.state import CameraState, CameraStats, CameraStatus
-from edge_runtime.reject.gate import Gate
-from edge_runtime.reject.timing import Rejecter
-from edge_runtime.station.journal import Journal, Outlets
-from edge_runtime.station.judge import judge
-from edge_runtime.station.lane import Lane
-from edge_runtime.station.recorder import Recorder
+from edge_runtime.line.camera import CameraLogic, Setup
+from edge_runtime.line.inputs import Result, Tick
+from edge_runtime.monitoring.meter import Meter
+from edge_runtime.station.frame_queue import STOPPED
+from edge_runtime.station.infer import infer
+from edge_runtime.station.timing import frame_timeout_s, max_frame_age_s
+from edge_runtime.station.workers import WorkerPool
 from edge_runtime.updates.models import ModelSlot
 
-MAX_FRAME_AGE_S = 0.5
-MAX_FILE_AGE_S = 60.0
 MAX_DEFAULT_WORKERS = 8
-TROUBLE_S = 0.5
-"""Frames must be faulty for this long before the camera's state says so."""
-_TROUBLE_STATES: dict[str, CameraState] = {"black": "black", "frozen": "frozen"}
 
 
 def default_workers(camera: CameraConfig, cameras: int) -> int:
@@ -35,70 +32,88 @@ def default_workers(camera: CameraConfig, cameras: int) -> int:
 
 
 class Camera:
-    """`source` replaces the one that the settings name, as a simulation does."""
+    """The line's thread calls `take` and `note`. Any other may ask for `status` and `take_stats`."""
 
     def __init__(
         self,
+        station: str,
         name: str,
-        config: CameraConfig,
+        setup: Setup,
         slot: ModelSlot,
-        outlets: Outlets,
-        *,
-        gate: Gate | None,
-        roll: str | None,
+        source: Source,
         workers: int,
-        source: Source | None = None,
+        on_result: Callable[[], object],
     ) -> None:
         self.name = name
-        self.config = config
-        self._station = outlets.station
-        journal = Journal(outlets, name, config.follows_belt, roll)
-        rejecter = Rejecter(gate, config) if gate and config.gate_distance_mm else None
-        self.recorder = Recorder(config, journal, rejecter, slot.inspector.info.frame_size)
-        self._source = source or source_for(config, journal.progress.bookmark)
-        live = config.kind != "stored"
-        max_age_s = config.max_frame_age_s or (MAX_FILE_AGE_S if config.kind == "watch" else MAX_FRAME_AGE_S)
-        self.lane = Lane(
-            partial(judge, camera=config, slot=slot), self.recorder.record, workers, max_age_s if live else None
+        self.config = config = setup.camera
+        self.meter = Meter(time.monotonic())
+        self.pool = WorkerPool(
+            partial(infer, camera=config, slot=slot),
+            on_result,
+            workers,
+            max_frame_age_s(setup),
+            frame_timeout_s(config),
         )
-        self._reader = LiveReader(config, self._source, self.lane.offer) if live else None
-        self._outage: Fault | None = None
-        self._stopped = False
+        self._station = station
+        self._source = source
+        self._reader = None if config.kind == "stored" else LiveReader(config, source, self.pool.offer)
+        self._lock = threading.Lock()
+        self._health: tuple[CameraState, str | None] = ("starting" if self._reader else "ok", None)
+        self._coverage_mm: tuple[float | None, float | None] = (None, None)
+        self._stopped = self._cut_short = False
 
     def start(self, spawn: Callable[[Callable[[], object]], object]) -> None:
         """Start the threads."""
-        for _ in range(self.lane.workers):
-            spawn(self.lane.work)
+        self.pool.start()
         if self._reader:
             self._reader.start()
         else:
             spawn(self._read_to_the_end)
 
-    def tick(self) -> None:
-        """Look at the camera's health, and publish what is due."""
-        self._outage = self._reader.poll() if self._reader else None
-        self.recorder.tick(self._outage)
+    def take(self) -> tuple[list[Result], Tick]:
+        """The next results, and how things stand after them."""
+        now_s, reader = time.monotonic(), self._reader
+        # The reader is asked first, so that whatever it has delivered is in the pool's answer.
+        outage, delivered_s = (reader.poll(), reader.delivered_s()) if reader else (None, now_s)
+        results, waiting, oldest = self.pool.take()
+        if self.config.kind == "watch" and self._stopped:  # files stay where they are, for the next run
+            kept = [] if self._cut_short else list(takewhile(lambda result: result.outcome is not STOPPED, results))
+            self._cut_short = self._cut_short or len(kept) < len(results)
+            return kept, Tick(now_s, float("-inf"), backlog=True)
+        backlog = reader.has_backlog() if reader else self.pool.finished
+        return results, Tick(now_s, delivered_s, outage, not reader or reader.is_open, waiting, oldest, backlog)
+
+    def note(self, results: Sequence[Result], logic: CameraLogic) -> None:
+        """Count results that the line logic has taken, and copy its figures."""
+        with self._lock:
+            for result in results:
+                self.meter.count(result, time.monotonic())
+            self.meter.defects = logic.defects
+            self._health = ("finished", None) if self.pool.finished else (logic.health.state, logic.health.detail)
+            if self.config.continuous:
+                self._coverage_mm = round(logic.coverage.inspected_mm, 2), round(logic.coverage.not_inspected_mm, 2)
 
     def stop(self) -> None:
-        """Take no more frames."""
-        self._stopped = not self.lane.finished
+        """Take no more frames, and start on none."""
+        self._stopped = not self.pool.finished
         if self._reader:
             self._reader.stop()
-        self.lane.close(finish=False)
+        self.pool.close()
+        self.pool.give_up(started_too=False)
 
     def finish(self, deadline_s: float) -> None:
-        """After `stop`: wait for the frames in hand, and store what is open."""
-        while not self.lane.finished and time.monotonic() < deadline_s:
+        """After `stop`: wait for the frames in hand, and for the camera to close."""
+        while not self.pool.finished and time.monotonic() < deadline_s:
             time.sleep(0.005)
-        self.recorder.finish()
+        self.pool.give_up(started_too=True)
         if self._reader:
             self._reader.join(max(0, deadline_s - time.monotonic()))
 
     def status(self) -> CameraStatus:
         """For the camera's status topic."""
-        with self.recorder.lock:
-            meter = self.recorder.meter
-            state, detail = self._state()
+        with self._lock:
+            meter = self.meter
+            state, detail = ("stopped", None) if self._stopped else self._health
             return CameraStatus(
                 station=self._station,
                 time=datetime.now(UTC),
@@ -109,28 +124,18 @@ class Camera:
                 inspected=meter.inspected,
                 not_inspected=meter.not_inspected,
                 defects=meter.defects,
+                inspected_mm=self._coverage_mm[0],
+                not_inspected_mm=self._coverage_mm[1],
             )
 
     def take_stats(self) -> CameraStats:
         """The rates and times since the last call."""
-        with self.recorder.lock:
-            return self.recorder.meter.take_stats(time.monotonic())
-
-    def _state(self) -> tuple[CameraState, str | None]:
-        if self._stopped:
-            return "stopped", None
-        if self._reader is None:
-            return "finished" if self.lane.finished else "ok", None
-        if self._outage:
-            return "no_signal", self._outage.detail
-        if self.recorder.trouble and time.monotonic() - self.recorder.trouble[1] >= TROUBLE_S:
-            fault = self.recorder.trouble[0]
-            return _TROUBLE_STATES.get(fault.reason, "failing"), fault.detail
-        return "ok" if self._reader.is_open else "starting", None
+        with self._lock:
+            return self.meter.take_stats(time.monotonic())
 
     def _read_to_the_end(self) -> None:
         with closing(self._source()) as captures:
             for capture in captures:
-                if capture and not self.lane.offer(capture):
+                if capture and not self.pool.offer(capture):
                     return
-        self.lane.close(finish=True)
+        self.pool.close()

@@ -1,7 +1,7 @@
 """Carrying out commands, one at a time and away from the frames' path."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable
 
 from pydantic import ValidationError
 
@@ -9,10 +9,8 @@ from edge_runtime.events.commands import PixelsPart, PixelsRequest, RollCommand
 from edge_runtime.mqtt.session import BrokerError
 from edge_runtime.mqtt.topics import topic
 from edge_runtime.mqtt.transfer import Transfer
-from edge_runtime.station.camera import Camera
-from edge_runtime.station.journal import Outlets
+from edge_runtime.outbox.pixels import PixelStore
 from edge_runtime.station.link import Link
-from edge_runtime.station.rolls import change_roll
 from edge_runtime.updates.receiver import UpdateReceiver
 
 log = logging.getLogger(__name__)
@@ -21,10 +19,18 @@ log = logging.getLogger(__name__)
 class Control:
     """A command that is malformed, or that fails, is logged, and the station goes on."""
 
-    def __init__(self, outlets: Outlets, link: Link, cameras: Sequence[Camera], updates: UpdateReceiver) -> None:
-        self._outlets = outlets
+    def __init__(
+        self,
+        station: str,
+        link: Link,
+        pixels: PixelStore,
+        updates: UpdateReceiver,
+        change_roll: Callable[[RollCommand], object],
+    ) -> None:
+        self._station = station
         self._link = link
-        self._cameras = cameras
+        self._pixels = pixels
+        self._on_roll = change_roll
         self._updates = updates
         self._transfer = Transfer(lambda: link.session)
 
@@ -49,10 +55,9 @@ class Control:
             self._link.publish(topic(state.station, "model", "state"), state.to_json(), retain=True)
 
     def _change_roll(self, payload: bytes) -> None:
-        command = RollCommand.model_validate_json(payload)
-        change_roll(command, self._outlets.station, self._cameras, self._outlets.outbox)
+        self._on_roll(RollCommand.model_validate_json(payload))
 
     def _send_pixels(self, payload: bytes) -> None:
         event_id = PixelsRequest.model_validate_json(payload).id
-        png = self._outlets.pixels.png(event_id) or b""
-        self._transfer.send(topic(self._outlets.station, "pixels", event_id), PixelsPart(size=len(png)), png)
+        png = self._pixels.png(event_id) or b""
+        self._transfer.send(topic(self._station, "pixels", event_id), PixelsPart(size=len(png)), png)

@@ -14,7 +14,6 @@ from edge_runtime.outbox.store import Outbox
 from edge_runtime.reject.gate import Gate
 from edge_runtime.station.camera import Camera
 from edge_runtime.station.link import Link
-from edge_runtime.station.rolls import running_roll
 from edge_runtime.updates.receiver import UpdateReceiver
 
 ANNOUNCED = "losses_announced"
@@ -33,6 +32,7 @@ class Reporter:
         outbox: Outbox,
         updates: UpdateReceiver,
         gate: Gate | None,
+        running_roll: Callable[[], str | None],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._config = config
@@ -41,6 +41,7 @@ class Reporter:
         self._outbox = outbox
         self._updates = updates
         self._gate = gate
+        self._running_roll = running_roll
         self._clock = clock
         self._prometheus = PrometheusServer(config.monitoring) if config.monitoring.prometheus_port else None
         self._due_s = float("-inf")
@@ -85,7 +86,7 @@ class Reporter:
             station=self._config.station,
             time=datetime.now(UTC),
             instance=self._outbox.identity,
-            roll=running_roll(self._outbox),
+            roll=self._running_roll(),
             cameras={camera.name: camera.take_stats() for camera in self._cameras},
             outbox=self._outbox.stats(),
             reject=self._gate.stats() if self._gate else None,

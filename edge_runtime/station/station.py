@@ -5,32 +5,41 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import partial
+from math import inf
 
-from edge_runtime.cameras.sources import Source
+from edge_runtime.cameras.capture import Source
+from edge_runtime.cameras.ledger import Ledger
+from edge_runtime.cameras.sources import source_for
+from edge_runtime.cameras.watched import WatchedFolder
 from edge_runtime.config.station import StationConfig
-from edge_runtime.monitoring.systemd import notify
+from edge_runtime.line.camera import Setup
+from edge_runtime.line.line import Line
+from edge_runtime.line.state import Progress, from_notes
+from edge_runtime.monitoring.liveness import Liveness, notify
+from edge_runtime.monitoring.meter import Meter
 from edge_runtime.mqtt.session import BrokerError, DeniedError
 from edge_runtime.outbox.pixels import PixelStore
 from edge_runtime.outbox.store import Outbox
 from edge_runtime.station.camera import Camera, default_workers
 from edge_runtime.station.control import Control
-from edge_runtime.station.journal import Outlets
 from edge_runtime.station.link import Link
-from edge_runtime.station.preflight import Equipment, preflight
+from edge_runtime.station.loop import Inbox, LineLoop
+from edge_runtime.station.preflight import Equipment, preflight, setup_of
 from edge_runtime.station.reporter import Reporter
-from edge_runtime.station.rolls import running_roll
-from edge_runtime.updates.models import ModelStore
+from edge_runtime.station.timing import gate_delay_s
+from edge_runtime.station.writer import Writer
+from edge_runtime.updates.models import ModelSlot, ModelStore
 from edge_runtime.updates.receiver import UpdateReceiver
 
 TICK_S = 0.05
 SYNC_S = 0.5
-WATCHDOG_S = 1.0
-STALLED_S = 30.0
+STALLED_S = 5.0
 BROKER_PATIENCE_S = 60.0
 # A stop takes at most the sum of these, which leaves room within two seconds.
-LAST_FRAMES_S, LAST_EVENTS_S, GOODBYE_S = 0.4, 0.3, 0.5
+LAST_FRAMES_S, LAST_WRITES_S, LAST_EVENTS_S, GOODBYE_S = 0.4, 0.5, 0.3, 0.5
 UNHURRIED_GOODBYE_S = 10.0
 
 log = logging.getLogger(__name__)
@@ -62,51 +71,71 @@ def run_station(
         summary = run_station(config)
 
     `sources` replaces the named cameras' sources with generators of `Capture`, such as a simulated line. Give such a
-    camera the source `usb:0` to have it treated as live. Raises BeltsightError for bad settings, and when a finite
-    run cannot deliver its events, which then stay in the outbox.
+    camera the source `usb:0` to have it treated as live. Raises BeltsightError for bad settings, when inspection
+    hangs for good, and when a finite run cannot deliver its events, which then stay in the outbox.
     """
     equipment = preflight(config)
-    with closing(Outbox(config.state_path, int(config.storage.outbox_mb * 2**20))) as outbox:
-        return _Station(config, equipment, outbox, sources or {}).run(stop or threading.Event())
+    with ExitStack() as files:
+        outbox = files.enter_context(closing(Outbox(config.state_path, int(config.storage.outbox_mb * 2**20))))
+        meters = _Station(config, equipment, outbox, sources or {}, files).run(stop or threading.Event())
+    return Summary(
+        inspected=sum(meter.inspected for meter in meters),
+        not_inspected=sum(meter.not_inspected for meter in meters),
+        defects=sum(meter.defects for meter in meters),
+        unsent=outbox.depth,
+    )
 
 
 class _Station:
     def __init__(
-        self, config: StationConfig, equipment: Equipment, outbox: Outbox, sources: Mapping[str, Source]
+        self,
+        config: StationConfig,
+        equipment: Equipment,
+        outbox: Outbox,
+        sources: Mapping[str, Source],
+        files: ExitStack,
     ) -> None:
         self._config = config
         self._outbox = outbox
+        self._files = files
         self._gate = equipment.gate
         store = ModelStore(config.state_path / "models", equipment.slots)
         updates = UpdateReceiver(config.station, equipment.keys, store, outbox.identity)
         self._pixels = PixelStore(config.state_path / "pixels", int(config.storage.pixels_mb * 2**20))
         self._link = Link(config.station, config.broker, outbox)
-        outlets = Outlets(config.station, outbox, self._pixels, self._link.publish)
+        self._writer = Writer(config.station, outbox, self._pixels, self._link.publish)
+        self._setups = {name: setup_of(config, slot) for name, slot in equipment.slots.items()}
+        state = from_notes(outbox.note, config.cameras, time.monotonic(), time.time())
+        inbox = Inbox()
         self._cameras = [
             Camera(
+                config.station,
                 name,
-                camera,
+                setup,
                 equipment.slots[name],
-                outlets,
-                gate=self._gate,
-                roll=running_roll(outbox),
-                workers=camera.workers or default_workers(camera, len(config.cameras)),
-                source=sources.get(name),
+                sources.get(name) or self._source(name, setup, equipment.slots[name], state.cameras.get(name)),
+                setup.camera.workers or default_workers(setup.camera, len(config.cameras)),
+                partial(inbox.put, None),
             )
-            for name, camera in config.cameras.items()
+            for name, setup in self._setups.items()
         ]
-        self._control = Control(outlets, self._link, self._cameras, updates)
-        self._reporter = Reporter(config, self._link, self._cameras, outbox, updates, self._gate)
+        line = Line(self._setups, state, time.monotonic())
+        self._loop = LineLoop(line, self._cameras, inbox, self._writer, self._gate)
+        self._control = Control(config.station, self._link, self._pixels, updates, inbox.put)
+        self._reporter = Reporter(
+            config, self._link, self._cameras, outbox, updates, self._gate, lambda: line.rolls.running
+        )
+        self._liveness = Liveness(config.state_path)
         self._failures: list[Exception] = []
         self._threads: list[threading.Thread] = []
         self._ending = threading.Event()
-        self._watchdog_s = 0.0
+        self._written = threading.Event()
 
-    def run(self, stop: threading.Event) -> Summary:
+    def run(self, stop: threading.Event) -> list[Meter]:
         self._start()
         goodbye_s = GOODBYE_S
         try:
-            while not all(camera.lane.finished for camera in self._cameras) and self._tick(stop):
+            while not all(camera.pool.finished for camera in self._cameras) and self._tick(stop):
                 pass
             if not stop.is_set():
                 self._deliver_the_rest(stop)
@@ -114,22 +143,36 @@ class _Station:
                 goodbye_s = UNHURRIED_GOODBYE_S
         finally:
             self._stop(goodbye_s)
-        meters = [camera.recorder.meter for camera in self._cameras]
-        return Summary(
-            inspected=sum(meter.inspected for meter in meters),
-            not_inspected=sum(meter.not_inspected for meter in meters),
-            defects=sum(meter.defects for meter in meters),
-            unsent=self._outbox.depth,
+        return [camera.meter for camera in self._cameras]
+
+    def _source(self, name: str, setup: Setup, slot: ModelSlot, stored: Progress | None) -> Source:
+        if setup.camera.kind != "watch":
+            return lambda: source_for(setup.camera, slot.inspector.info.frame_size, paced=bool(setup.reject))()
+        bookmark = stored.bookmark if stored else None
+        finished, inspected = (0, bookmark) if isinstance(bookmark, tuple) else (bookmark, None)
+        ledger = self._files.enter_context(
+            closing(Ledger(self._config.state_path / f"watched-{name}.sqlite", finished))
         )
+        return WatchedFolder(setup.camera, ledger, stored.frontier.at_s if stored else -inf, inspected).captures
 
     def _start(self) -> None:
         if self._outbox.depth:
             log.info("%d events from an earlier run wait in the outbox.", self._outbox.depth)
         self._link.start()
-        for work in (self._link.sender.run, self._pixels.run, self._control.run, self._keep_disk):
+        for work in (
+            self._link.sender.run,
+            self._pixels.run,
+            self._write,
+            self._loop.run,
+            self._control.run,
+            self._keep_disk,
+        ):
             self._spawn(work)
         if self._gate:
             self._spawn(self._gate.run)
+        for name, setup in self._setups.items():
+            if setup.camera.gate_distance_mm and not setup.reject:
+                log.info("Camera %s is a recording, so it leaves the gate alone. See replay under [reject].", name)
         for camera in self._cameras:
             camera.start(self._spawn)
         notify("READY=1")
@@ -151,13 +194,15 @@ class _Station:
         if self._failures:
             raise self._failures[0]
         for camera in self._cameras:
-            camera.tick()
+            camera.pool.supervise()
         self._reporter.tick()
-        now_s = time.monotonic()
-        if now_s >= self._watchdog_s and all(camera.lane.stalled_s() < STALLED_S for camera in self._cameras):
-            self._watchdog_s = now_s + WATCHDOG_S
-            notify("WATCHDOG=1")
+        if self._written.is_set() or time.monotonic() - self._loop.turned_s < STALLED_S:
+            self._liveness.show()
         return not stop.wait(TICK_S)
+
+    def _write(self) -> None:
+        self._writer.run()
+        self._written.set()
 
     def _keep_disk(self) -> None:
         while not self._ending.wait(SYNC_S):
@@ -166,8 +211,12 @@ class _Station:
             self._outbox.sync()
 
     def _deliver_the_rest(self, stop: threading.Event) -> None:
-        for camera in self._cameras:
-            camera.recorder.finish()
+        passed_s = time.monotonic() + max(map(gate_delay_s, self._setups.values()))
+        while time.monotonic() < passed_s and self._tick(stop):
+            pass
+        self._loop.stop()
+        while not self._written.wait(TICK_S) and self._tick(stop):
+            pass
         delivered, progress_s = self._link.sender.delivered, time.monotonic()
         while (self._outbox.depth or not self._link.session) and self._tick(stop):
             if self._link.sender.delivered != delivered:
@@ -189,12 +238,15 @@ class _Station:
             camera.stop()
         for camera in self._cameras:
             camera.finish(deadline_s)
-        if self._gate:
-            self._gate.stop()
+        self._loop.stop()
+        if self._gate and (reject := self._config.reject):
+            is_live = any(setup.reject and setup.camera.kind != "stored" for setup in self._setups.values())
+            self._gate.stop(leave_on=is_live and reject.not_inspected and reject.while_stopped)
+        self._written.wait(LAST_WRITES_S)
         self._pixels.stop()
         with suppress(queue.Full):
             self._link.commands.put_nowait(None)
-        deadline_s += LAST_EVENTS_S
+        deadline_s = time.monotonic() + LAST_EVENTS_S
         while self._outbox.depth and self._link.session and time.monotonic() < deadline_s:
             time.sleep(0.005)
         self._link.sender.stop()

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,13 +11,17 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime.atomic import write_atomically
+from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import BeltsightError, ModelError
 from edge_runtime.frames.decode import Frame
+from edge_runtime.frames.limits import check_pixels
 from edge_runtime.model.inspector import Inspector
+from edge_runtime.model.metadata import ModelInfo
 from edge_runtime.model.session import read_model
 from edge_runtime.updates.register import History, Register, load_register, save_register
 
 KEPT_MODELS = 5
+TRIALS, TRIALS_S = 3, 1.0
 
 log = logging.getLogger(__name__)
 
@@ -26,21 +31,38 @@ class ModelSlot:
     """What a camera's workers read before each frame, so that assigning `inspector` swaps models between frames."""
 
     inspector: Inspector
-    threads: int = 1
+    camera: CameraConfig
+    seconds_per_pixel: float = 0
+    """In the trial of the model in use."""
     recent_frame: Frame | None = None
 
+    def try_model(self, inspector: Inspector) -> float:
+        """Inspect the camera's own frame or, before it has one, a made-up one. Returns the seconds for each pixel.
 
-def run_trial(inspector: Inspector, frame: Frame | None) -> None:
-    """Inspect a camera's own frame or, before it has one, a made-up frame. Raises ModelError."""
-    if frame is None:
-        spec, (width, height) = inspector.info.frame, inspector.info.frame_size
-        x, y, w, h = spec.roi or (0, 0, 0, 0)
-        shape = (max(height, y + h, spec.min_side), max(width, x + w, spec.min_side), spec.channels)
-        frame = np.random.default_rng(0).integers(0, 2**spec.bits, shape, np.uint8 if spec.bits == 8 else np.uint16)
-    try:
-        inspector.inspect(frame)
-    except Exception as error:  # onnxruntime's exceptions share no narrower base
-        raise ModelError(f"The model failed on a trial frame: {str(error)[:300]}") from error
+        It also spares the first real frame the model's slow first run. Raises ModelError.
+        """
+        frame, times_s = self.recent_frame, list[float]()
+        if frame is None:
+            frame = _made_up_frame(inspector.info, self.camera)
+        height, width = frame.shape[:2]
+        try:
+            self.camera.check_frame_size((width, height), inspector.info.frame_size)
+            while len(times_s) < TRIALS and sum(times_s) < TRIALS_S:
+                started_s = time.monotonic()
+                inspector.inspect(frame)
+                times_s.append(time.monotonic() - started_s)
+        except Exception as error:  # onnxruntime's exceptions share no narrower base
+            raise ModelError(f"The model failed on a trial frame: {str(error)[:300]}") from error
+        return min(times_s) / (width * height)
+
+
+def _made_up_frame(info: ModelInfo, camera: CameraConfig) -> Frame:
+    spec, (x, y, w, h) = info.frame, info.frame.roi or (0, 0, 0, 0)
+    usual = max(info.frame_size[0], x + w, spec.min_side), max(info.frame_size[1], y + h, spec.min_side)
+    width, height = camera.live_frame_size(info.frame_size) or usual
+    check_pixels(width, height)
+    kind = np.uint8 if spec.bits == 8 else np.uint16
+    return np.random.default_rng(0).integers(0, 2**spec.bits, (height, width, spec.channels), kind)
 
 
 class ModelStore:
@@ -70,13 +92,13 @@ class ModelStore:
 
     def install(self, cameras: Sequence[str], content: bytes) -> None:
         """Try a model, store it, and swap it in. If any step fails, nothing changes. Raises BeltsightError, OSError."""
-        inspectors = {name: Inspector(content, self.slots[name].threads) for name in cameras}
-        self._try(inspectors)
+        inspectors = {name: Inspector(content, self.slots[name].camera.threads) for name in cameras}
+        paces = self._try(inspectors)
         sha256 = hashlib.sha256(content).hexdigest()
         write_atomically(self._path(sha256), content)
         histories = {name: self._register.cameras[name].pushed for name in cameras}
         added = {name: old if old[-1:] == [sha256] else [*old, sha256] for name, old in histories.items()}
-        self._swap(inspectors, {name: pushed[-KEPT_MODELS:] for name, pushed in added.items()})
+        self._swap(inspectors, paces, {name: pushed[-KEPT_MODELS:] for name, pushed in added.items()})
 
     def roll_back(self, cameras: Sequence[str]) -> None:
         """Undo the last push to each camera. Raises BeltsightError, OSError."""
@@ -87,20 +109,21 @@ class ModelStore:
         inspectors = {
             name: self._load(name, pushed[-1]) if pushed else self._configured[name] for name, pushed in earlier.items()
         }
-        self._try(inspectors)
-        self._swap(inspectors, earlier)
+        paces = self._try(inspectors)
+        self._swap(inspectors, paces, earlier)
 
-    def _try(self, inspectors: Mapping[str, Inspector]) -> None:
-        for name, inspector in inspectors.items():
-            run_trial(inspector, self.slots[name].recent_frame)
+    def _try(self, inspectors: Mapping[str, Inspector]) -> dict[str, float]:
+        return {name: self.slots[name].try_model(inspector) for name, inspector in inspectors.items()}
 
-    def _swap(self, inspectors: Mapping[str, Inspector], pushed: Mapping[str, list[str]]) -> None:
+    def _swap(
+        self, inspectors: Mapping[str, Inspector], paces: Mapping[str, float], pushed: Mapping[str, list[str]]
+    ) -> None:
         register = self._register.model_copy(deep=True)
         for name in inspectors:
             register.cameras[name].pushed = pushed[name]
         self._save(register)
         for name, inspector in inspectors.items():
-            self.slots[name].inspector = inspector
+            self.slots[name].seconds_per_pixel, self.slots[name].inspector = paces[name], inspector
         self.warnings = []
         wanted = {sha256 for history in register.cameras.values() for sha256 in history.pushed}
         for path in self._folder.glob("*.onnx"):
@@ -110,7 +133,8 @@ class ModelStore:
 
     def _restore(self, name: str, sha256: str) -> bool:
         try:
-            self.slots[name].inspector = self._load(name, sha256)
+            slot, inspector = self.slots[name], self._load(name, sha256)
+            slot.seconds_per_pixel, slot.inspector = slot.try_model(inspector), inspector
         except ModelError as error:
             self.warnings.append(f"Camera {name} went back to an earlier model. {error}")
             return False
@@ -121,7 +145,7 @@ class ModelStore:
         content = read_model(self._path(sha256))
         if hashlib.sha256(content).hexdigest() != sha256:
             raise ModelError(f"{self._path(sha256)}: has changed on disk. Push the model again.")
-        return Inspector(content, self.slots[name].threads)
+        return Inspector(content, self.slots[name].camera.threads)
 
     def _save(self, register: Register) -> None:
         save_register(self._folder, register)

@@ -22,15 +22,16 @@ import numpy as np
 
 from edge_runtime import Inspector
 from edge_runtime.cameras.capture import Capture, just_arrived
-from edge_runtime.config.station import StationConfig
+from edge_runtime.config.station import MonitoringConfig, StationConfig
 from edge_runtime.events.reading import parse
+from edge_runtime.frames.annotate import save_png
 from edge_runtime.frames.files import stored_frames
 from edge_runtime.mqtt.subscriber import Subscriber
 from edge_runtime.station.station import run_station
-from tests.support.mosquitto import Mosquitto
+from tests.support.mosquitto import Collector, Mosquitto
 from tests.support.servers import wait_until
 from tests.support.spot_model import spot_frame
-from tests.support.stations import SPOT, running, write_model
+from tests.support.stations import SPOT, running, write_frames, write_model
 
 FRAMES_IN_MEMORY = 200
 SPAWN = multiprocessing.get_context("spawn")
@@ -163,6 +164,41 @@ def files(model, source, _count):
     yield name, f"{pixels / seconds / 1e6:.1f} Mpixel/s, {summary.inspected / seconds:.0f} frames/s"
 
 
+def folder(_model, _source, count):
+    """A watched folder of many files, with a tiny model: the backlog, a restart, a new file, and the idle load."""
+    with bench() as setup, Collector(setup.broker.config) as collector:
+        drop = write_frames(setup.folder / "drop", "." * 100)
+        contents = [path.read_bytes() for path in sorted(drop.iterdir())]
+        for number in range(len(contents), count):
+            (drop / f"{number:07}.png").write_bytes(contents[number % len(contents)])
+        config = setup.config(write_model(setup.folder), f"watch:{drop}")
+        config = config.model_copy(update={"monitoring": MonitoringConfig(interval_s=0.5)})
+
+        def delay_s(number):
+            started_s = time.monotonic()
+            save_png(spot_frame(SPOT, seed=number), drop / f"new-{number}.png")
+            wait_until(lambda: len(collector.all("defect")) > number)
+            return time.monotonic() - started_s
+
+        with running(config):
+            started_s = time.monotonic()
+            wait_until(
+                lambda: time.sleep(0.2) or any(each["inspected"] == count for each in collector.all("top/status")),
+                timeout_s=3600,
+            )
+            backlog_s = time.monotonic() - started_s
+        with running(config):
+            restart_s, delays_s = delay_s(0), [time.sleep(1) or delay_s(number) for number in range(1, 10)]
+            time.sleep(3)
+            busy_s = time.process_time()
+            time.sleep(10)
+            load = (time.process_time() - busy_s) / 10
+    yield f"A watched folder of {count} files: the backlog", f"{count / backlog_s:.0f} files/s"
+    yield "From a restart to the first new file's event", f"{restart_s:.1f} s"
+    yield "From a new file to its event, median", f"{np.median(delays_s):.2f} s"
+    yield "Idle", f"{load:.0%} of a core"
+
+
 def memory(model, source, count):
     """Resident memory after a tenth, a half and all of the frames."""
     frames, sizes_mb = load(source), []
@@ -196,7 +232,7 @@ def fleet(_model, _source, count, stations=50):
     yield name, f"{made} events, {made - len(received)} lost, {len(setup.arrivals) - len(received)} duplicates"
 
 
-BENCHMARKS = {latency: 1000, rate: 5000, files: 0, memory: 200_000, fleet: 200}
+BENCHMARKS = {latency: 1000, rate: 5000, files: 0, folder: 200_000, memory: 200_000, fleet: 200}
 
 
 @click.command(help=__doc__)

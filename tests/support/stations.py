@@ -53,7 +53,9 @@ def station_config(folder, url, camera=None, **sections):
 def running(config, **sources):
     """Run a station on a thread. Yields a future of its summary, which is ready after the block."""
     stop = threading.Event()
-    unhurried = dict.fromkeys(["LAST_FRAMES_S", "LAST_EVENTS_S", "GOODBYE_S"], PATIENCE_S / 4)  # for a busy machine
+    unhurried = dict.fromkeys(
+        ["LAST_FRAMES_S", "LAST_WRITES_S", "LAST_EVENTS_S", "GOODBYE_S"], PATIENCE_S / 4
+    )  # for a busy machine
     with mock.patch.multiple("edge_runtime.station.station", **unhurried), ThreadPoolExecutor(1) as pool:
         summary = pool.submit(run_station, config, stop, sources)
         try:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.belt.geometry import Patch
-from edge_runtime.belt.tracker import Tracker
+from edge_runtime.belt.tracker import Sighting, Tracker
 from edge_runtime.errors import BeltsightError
 from edge_runtime.station.station import run_station
 from tests.support.stations import station_config, write_frames
@@ -113,9 +113,61 @@ def test_a_folder_needs_a_frame_rate_to_follow_the_belt(tmp_path):
         run_station(station_config(tmp_path, "mqtt://127.0.0.1:1", camera))
 
 
-def test_frames_without_regions_merge_only_if_they_overlap_and_have_the_same_labels():
-    tracker, new = Tracker(mm_per_pixel=1), []
-    for front, label in [(0, "rock"), (50, "rock"), (100, "coal"), (200, "coal")]:
+def test_frames_without_regions_give_one_event_for_each_pictures_length_and_label():
+    tracker, new = Tracker(1, []), []
+    for front, label in [(0, "rock"), (50, "rock"), (100, "coal"), (150, "coal"), (190, "coal"), (230, "coal")]:
         view = Patch(front, front + 100, 0, 100)
-        new += [track is not None for track in tracker.update(view, [view], measured=False, kind=(label,))]
-    assert new == [True, False, True, True]
+        new += tracker.update(view, [Sighting(view, (label,), 1, located=False)], measured=False)
+        assert not tracker.take_revised(view)
+    assert [track is not None for track in new] == [True, False, True, False, False, True]
+
+
+def test_a_label_and_a_score_are_revised_as_more_comes_into_view():
+    tracker, revisions = Tracker(1, []), []
+    views = [
+        (0, 100, "stain", 4),
+        (20, 120, "hole", 9),
+        (40, 120, "hole", 12),
+        (60, 120, "stain", 7),
+        (110, 120, "tear", 20),
+    ]
+    for front, back, label, score in views:
+        view = Patch(front, front + 100, 0, 100)
+        tracker.update(view, [Sighting(Patch(max(front, 95), back, 0, 10), (label,), score)], measured=True)
+        revisions += [track.best for track in tracker.take_revised(view)]
+    revisions += [track.best for track in tracker.take_revised(None)]
+    assert [(each.labels, each.score, each.patch.length) for each in revisions] == [
+        (("hole",), 9, 25),
+        (("hole",), 12, 25),
+    ]
+
+
+def test_two_defects_one_frames_travel_apart_are_two(inspect):
+    events = inspect(
+        web("plain", [(304, 20, 6), (304 + 64, 20, 6)]), [64] * 8, measure_motion=False, frame_rate_hz=STEP * 10 / 64
+    )
+    assert [event["place"]["along_mm"] for event in events] == [152, 184]
+
+
+def test_each_event_has_the_score_of_its_own_defect(inspect):
+    cloth = web("plain", [(100, 20, 6)])
+    cloth[100:106, 100:106] = 215
+    events = inspect(cloth, [STEP] * 2)
+    assert [event["score"] for event in events] == [event["regions"][0]["score"] for event in events]
+    assert events[0]["score"] > 245 > events[1]["score"]
+
+
+@pytest.mark.parametrize("step", [1, 5, 9, 26, 33])
+def test_the_length_of_a_belt_that_runs_at_another_speed_is_measured(inspect, step):
+    frames = min(300, 900 // step)
+    end = 100 + step * frames
+    events = inspect(web("irregular", [(end, 20, 6)]), [step] * frames, frame_rate_hz=10)
+    assert [event["place"]["along_mm"] for event in events] == pytest.approx([end / 2], abs=8 + end / 200)
+
+
+def test_belt_that_no_frame_shows_is_a_gap_of_its_own_length(inspect, collector):
+    inspect(web("irregular", []), [250] * 3, speed_m_per_min=250 * 0.5 * 10 * 60 / 1000)
+    gaps = [(gap["from_mm"], gap["to_mm"], gap["frames"]) for gap in collector.all("gap")]
+    assert gaps == [(96, 125, 0), (221, 250, 0), (346, 375, 0)]
+    last = collector.all("top/status")[-1]
+    assert (last["inspected_mm"], last["not_inspected_mm"]) == (4 * 96, 3 * 29)

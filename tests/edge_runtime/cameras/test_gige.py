@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.cameras.capture import CameraError, Fault
-from edge_runtime.cameras.gige import frames_missing, gige_captures, load_aravis, to_frame
+from edge_runtime.cameras.gige import INCOMPLETE, FrameCounter, gige_captures, load_aravis, to_frame
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import BeltsightError
 from tests.support.mosquitto import Collector, Mosquitto
@@ -29,12 +29,17 @@ def fake_camera(folder, *options):
 
 
 def first_contents(count, **settings):
+    found = first_captures(count, **settings)
+    return found if isinstance(found, CameraError) else [capture.content for capture in found]
+
+
+def first_captures(count, size=None, **settings):
     """Tries again while the camera is starting."""
 
     def read():
         try:
-            with closing(gige_captures(CameraConfig(model="m.onnx", **SMALL | settings))) as captures:
-                return [capture.content for capture in itertools.islice(filter(None, captures), count)]
+            with closing(gige_captures(CameraConfig(model="m.onnx", **SMALL | settings), size)) as captures:
+                return list(itertools.islice(filter(None, captures), count))
         except CameraError as error:
             return "no feature called" in str(error) and error
 
@@ -69,11 +74,35 @@ def test_a_station_outlasts_its_cameras_power_cut(tmp_path):
             wait_until(lambda: collector.all("top/status")[-1]["state"] == "no_signal")
 
 
+@in_namespace
+def test_a_camera_is_opened_at_the_models_size_and_each_frame_counts_once(tmp_path):
+    settings = {"source": "gige://127.0.0.1", "frame_rate_hz": 50, "features": {}}
+    with fake_camera(tmp_path, "-r", "40"):
+        captures = first_captures(150, size=(128, 96), **settings)
+    whole = [(number, each) for number, each in enumerate(captures) if not isinstance(each.content, Fault)]
+    assert {each.content.shape for _, each in whole} == {(96, 128, 1)}
+    (first, earliest), (last, latest) = whole[0], whole[-1]
+    assert len(whole) < last - first + 1 <= round((latest.captured_s - earliest.captured_s) * 50) + 2
+
+
 @pytest.mark.parametrize(
-    ("previous", "current", "lost"), [(0, 65400, 0), (7, 8, 0), (65535, 1, 0), (65534, 2, 2), (9, 3, 0)]
+    ("previous", "current", "broken", "lost"),
+    [(7, 8, 0, 0), (65535, 1, 0, 0), (65534, 2, 0, 2), (9, 3, 0, 0), (7, 10, 1, 2), (7, 10, 2, 2), (7, 8, 1, 0)],
 )
-def test_lost_frames_are_counted_across_the_wrap_of_ids(previous, current, lost):
-    assert frames_missing(previous, current) == lost
+def test_lost_frames_are_counted_by_the_ids_of_complete_ones(previous, current, broken, lost):
+    counter = FrameCounter(latency_s=0)
+    assert len(counter.complete("frame", previous, 1, 101, awaited=True)) == 1
+    captures = [each for _ in range(broken) for each in counter.incomplete(101.1)]
+    captures += counter.complete("frame", current, 1.3, 101.5, awaited=True)
+    assert [each.content for each in captures] == [INCOMPLETE] * lost + ["frame"]
+    assert captures[-1].captured_s == pytest.approx(101.3)
+
+
+def test_incomplete_buffers_are_reported_even_if_no_complete_one_follows_and_are_not_counted_twice():
+    counter = FrameCounter(latency_s=0)
+    counter.complete("frame", 1, 0, 0, awaited=True)
+    assert sum(len(counter.incomplete(number / 10)) for number in range(1, 11)) + len(counter.idle(2)) == 10
+    assert len(counter.complete("frame", 13, 2.1, 2.1, awaited=True)) == 2
 
 
 @pytest.mark.parametrize(

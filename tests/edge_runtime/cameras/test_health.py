@@ -1,20 +1,25 @@
 import numpy as np
 import pytest
 
+from edge_runtime.cameras.capture import Capture
 from edge_runtime.cameras.health import FreezeDetector, is_black
 from tests.support.spot_model import spot_frame
 
 
-def test_a_repeated_frame_is_frozen_since_its_first_showing():
+def at(frame, now_s):
+    return Capture(frame, now_s, now_s)
+
+
+def test_a_repeated_frame_is_marked_and_then_frozen_since_its_first_showing():
     detector, frame = FreezeDetector(after_s=2), spot_frame()
-    faults = [detector.check(frame.copy(), now_s) for now_s in (10, 11, 12, 13)]
-    assert [fault and (fault.reason, fault.since_s) for fault in faults] == [
-        None,
-        None,
+    checked = [detector.check(at(frame.copy(), now_s)) for now_s in (10, 11, 12, 13)]
+    assert [capture.repeated for capture in checked] == [False, True, True, True]
+    assert [(capture.content.reason, capture.content.since_s) for capture in checked[2:]] == [
         ("frozen", 10),
         ("frozen", None),
     ]
-    assert detector.check(spot_frame(seed=1), 14) is None
+    assert checked[1].content.shape == (64, 64)
+    assert not detector.check(at(spot_frame(seed=1), 14)).repeated
 
 
 def test_a_stopped_belt_with_the_faintest_noise_is_not_frozen():
@@ -22,7 +27,7 @@ def test_a_stopped_belt_with_the_faintest_noise_is_not_frozen():
     for now_s in range(60):
         frame = spot_frame()
         frame[rng.integers(64, size=3), rng.integers(64, size=3)] += 1
-        assert detector.check(frame, now_s) is None
+        assert not detector.check(at(frame, now_s)).repeated
 
 
 def test_a_lens_cap_is_black_and_a_part_on_a_black_belt_is_not():

@@ -2,10 +2,12 @@
 
 import base64
 import hashlib
+import itertools
 import json
 import os
 import signal
-from contextlib import closing, contextmanager
+import threading
+from contextlib import closing, contextmanager, suppress
 
 import cv2
 import pytest
@@ -54,7 +56,7 @@ def test_a_stream_recovers_from_a_freeze_and_a_dropped_link_and_keeps_its_passwo
     write_model(tmp_path, threshold=300)
     (tmp_path / "station.toml").write_text(
         f'station = "line"\nstate_dir = "state"\nbroker.url = "{broker.url}"\nmonitoring.interval_s = 0.1\n'
-        f'[cameras.top]\nsource = "rtsp://127.0.0.1:{port}/cam"\nmodel = "model.onnx"\n'
+        f'[cameras.top]\nsource = "rtsp://127.0.0.1:{port}/cam"\nmodel = "model.onnx"\nframe_size = [160, 120]\n'
         'username = "line"\npassword_env = "CAMERA_PASSWORD"\n'
     )
 
@@ -83,6 +85,49 @@ def test_a_stream_recovers_from_a_freeze_and_a_dropped_link_and_keeps_its_passwo
     assert "hunter2" not in station.output + str(collector.received)
 
 
+def test_frames_that_a_stall_held_up_keep_their_own_time(tmp_path):
+    port = free_port()
+    camera = CameraConfig(
+        source=f"rtsp://line:{PASSWORD.replace('%', '%25')}@127.0.0.1:{port}/cam", model="m.onnx", silence_s=30
+    )
+
+    def through_a_stall():
+        with suppress(CameraError), closing(stream.rtsp_captures(camera)) as captures:
+            before = list(itertools.islice(captures, 25))
+            server.signal(signal.SIGSTOP)
+            threading.Timer(1.2, server.signal, [signal.SIGCONT]).start()
+            return before[-1:] + list(itertools.islice(captures, 40))
+
+    with rtsp_camera(tmp_path, port) as server:
+        captures = wait_until(through_a_stall)
+    assert max(each.arrived_s - each.captured_s for each in captures) > 1
+    assert max(later.captured_s - earlier.captured_s for earlier, later in itertools.pairwise(captures)) < 0.2
+
+
+@pytest.mark.parametrize(("size", "rate_hz", "fourcc"), [((320, 240), 30, "YUYV"), ((1920, 1080), 30, "MJPG")])
+def test_a_usb_camera_is_opened_at_the_size_and_is_compressed_only_if_it_must_be(monkeypatch, size, rate_hz, fourcc):
+    class Simulated(dict):
+        isOpened = grab = release = lambda self: True
+        set = dict.__setitem__
+
+        def get(self, setting):
+            is_slow = (
+                self[cv2.CAP_PROP_FOURCC] == cv2.VideoWriter.fourcc(*"YUYV") and self[cv2.CAP_PROP_FRAME_WIDTH] > 640
+            )
+            return 5 if setting == cv2.CAP_PROP_FPS and is_slow else super().get(setting, 0)
+
+        def retrieve(self):
+            return True, spot_frame(size=(self[cv2.CAP_PROP_FRAME_WIDTH], self[cv2.CAP_PROP_FRAME_HEIGHT]))
+
+    device = Simulated({cv2.CAP_PROP_FOURCC: cv2.VideoWriter.fourcc(*"YUYV")})
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: device)
+    with closing(
+        stream.usb_captures(CameraConfig(source="usb:0", model="m.onnx", frame_rate_hz=rate_hz), size)
+    ) as captures:
+        assert next(captures).content.shape == size[::-1]
+    assert device[cv2.CAP_PROP_FOURCC] == cv2.VideoWriter.fourcc(*fourcc)
+
+
 def test_a_wrong_password_in_the_url_is_not_shown(tmp_path, broker, collector):
     port = free_port()
     source = f"rtsp://line:hunter3@%zz@127.0.0.1:{port}/cam?token=hunter3"
@@ -97,11 +142,17 @@ def test_a_read_that_took_its_whole_timeout_is_a_failure_whatever_it_returns(mon
 
     class Stalling:
         reads = iter([0.04, stream.READ_TIMEOUT_S])
-        isOpened = grab = release = lambda self: True
+        isOpened = release = lambda self: True
 
-        def read(self):
+        def get(self, _setting):
+            return 0
+
+        def grab(self):
             nonlocal now_s
             now_s += next(self.reads)
+            return True
+
+        def retrieve(self):
             return True, spot_frame()
 
     monkeypatch.setattr(cv2, "VideoCapture", lambda *_: Stalling())

@@ -60,7 +60,7 @@ def test_the_suffix_that_notepad_adds_is_named(tmp_path):
         ("model = 'models/fabric.onnx'", "", "cameras.top.model: is missing"),
         ("model =", "speed_m_per_min = -3\nmodel =", "speed_m_per_min: .*greater than 0"),
         ("model =", "speed_m_per_min = nan\nmodel =", "speed_m_per_min: .*finite"),
-        ("model =", "gate_distance_mm = 3\nspeed_m_per_min = 3\nmodel =", r"needs a \[reject\]"),
+        ("model =", "gate_distance_mm = 3\nmm_per_pixel = 1\nspeed_m_per_min = 3\nmodel =", r"needs a \[reject\]"),
         ("[broker]", "[reject]\nhost = 'plc'\n[broker]", "needs gate_distance_mm"),
         ("[cameras.top]", "ca_file = 'ca.pem'\n[cameras.top]", "not encrypted"),
         ("cameras.top", "cameras.model", "cameras.model: .*another name"),

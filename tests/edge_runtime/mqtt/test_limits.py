@@ -36,7 +36,7 @@ def test_events_frames_and_pushes_get_through(tmp_path, limits, protocol, stays_
     camera, frame, public = HandFedCamera(), spot_frame(SPOT, size=(1200, 900)), generate_keys(tmp_path / "k.key")
     with Mosquitto(tmp_path, limits=limits) as broker, Collector(broker.config) as collector:
         login = broker.config.model_copy(update={"protocol": protocol})
-        config = station_config(tmp_path, None, broker=login, updates={"public_keys": [public]})
+        config = station_config(tmp_path, None, {"frame_size": "any"}, broker=login, updates={"public_keys": [public]})
         with running(config, top=camera) as summary:
             camera.show(frame)
             png = fetch_pixels(login, "line", collector.wait_for("defect")[0]["id"], timeout_s=60)

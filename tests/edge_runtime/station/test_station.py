@@ -1,16 +1,18 @@
+import sys
 import urllib.request
 
 import cv2
 import numpy as np
 import pytest
 
-from edge_runtime.config.station import StationConfig
+from edge_runtime.config.station import StationConfig, load_station_file
 from edge_runtime.events.commands import RollCommand
+from edge_runtime.model.runner import Runner
 from edge_runtime.mqtt.requests import command_roll, fetch_pixels
 from edge_runtime.mqtt.topics import MAX_MESSAGE_BYTES
 from edge_runtime.station.station import run_station
 from tests.support.mosquitto import Collector
-from tests.support.servers import free_port, wait_until
+from tests.support.servers import Process, free_port, wait_until
 from tests.support.spot_model import spot_frame
 from tests.support.stations import SPOT, HandFedCamera, running, station_config, write_frames, write_model
 
@@ -74,7 +76,7 @@ def test_bad_repeated_and_retained_commands_change_nothing(tmp_path, broker, col
 def test_the_exact_pixels_of_a_defect_and_of_a_near_miss_can_be_fetched(tmp_path, broker, collector):
     camera, large = HandFedCamera(), spot_frame(SPOT, size=(1600, 1200))
     near_misses = [np.maximum(spot_frame(seed=seed), spot_frame(SPOT) // 255 * 190) for seed in range(20)]
-    with running(station_config(tmp_path, broker.url, {"samples_per_minute": 0.1}), top=camera):
+    with running(station_config(tmp_path, broker.url, {"samples_per_minute": 0.1, "frame_size": "any"}), top=camera):
         collector.wait_for_status("line", "online")
         for frame in (spot_frame(), near_misses[0]):
             camera.show(frame)
@@ -133,6 +135,50 @@ def test_each_camera_has_its_own_model_and_numbering(tmp_path, broker, collector
     assert run_station(config).defects == 5
     assert [each["sequence"] for each in collector.wait_for("Öl 1/右 2/defect", 3)] == [1, 2, 3]
     assert [each["labels"] for each in collector.wait_for("Öl 1/links/defect", 2)] == [["a/#+"]] * 2
+
+
+def test_a_live_frame_of_another_size_is_a_fault_that_names_the_cure(tmp_path, broker, collector):
+    camera = HandFedCamera()
+    with running(station_config(tmp_path, broker.url, {"silence_s": 600}), top=camera) as summary:
+        camera.show(spot_frame(SPOT, size=(96, 64)))
+        [gap] = collector.wait_for("gap")
+        collector.wait_for("top/status", state="failing")
+    assert "is 96 x 64, and should be 64 x 64" in gap["detail"]
+    assert "frame_size = [96, 64]" in gap["detail"]
+    assert (summary.result().inspected, summary.result().not_inspected) == (0, 1)
+
+
+def test_a_models_failure_is_an_error_and_not_an_unreadable_frame(tmp_path, broker, collector, monkeypatch):
+    camera = HandFedCamera()
+    with running(station_config(tmp_path, broker.url, {"silence_s": 600}), top=camera):
+        collector.wait_for_status("line", "online")
+        monkeypatch.setattr(Runner, "session", lambda _self: None)
+        camera.show(spot_frame())
+        assert collector.wait_for("gap")[0]["reason"] == "error"
+
+
+def test_a_station_whose_workers_all_hang_exits_for_its_supervisor(tmp_path, broker, collector):
+    write_model(tmp_path)
+    (tmp_path / "station.toml").write_text(
+        f'station = "line"\nstate_dir = "state"\nbroker.url = "{broker.url}"\n'
+        '[cameras.top]\nsource = "watch:drop"\nmodel = "model.onnx"\nworkers = 1\nframe_timeout_s = 0.1\n'
+    )
+    write_frames(tmp_path / "drop", "." * 9)
+    hanging = (
+        "import time; from edge_runtime.commands import main; from edge_runtime.frames.decode import ImageFile\n"
+        "ImageFile.decode = lambda _: time.sleep(999); main()"
+    )
+    with Process([sys.executable, "-c", hanging, "run", tmp_path / "station.toml"], tmp_path / "log") as station:
+        assert station.process.wait(60) == 1
+    assert "Inspection hangs" in station.output
+    with running(load_station_file(tmp_path / "station.toml")):
+        wait_until(
+            lambda: (
+                sum(gap["frames"] for gap in collector.all("gap")) + collector.wait_for("top/status")[-1]["inspected"]
+                == 9
+            )
+        )
+    assert {gap["reason"] for gap in collector.all("gap")} == {"error"}
 
 
 def test_a_part_that_dies_ends_the_station(tmp_path, broker):

@@ -6,6 +6,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from edge_runtime import Inspector
+from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import BeltsightError
 from edge_runtime.model.session import MAX_MODEL_BYTES
 from edge_runtime.mqtt.parts import write_part
@@ -24,9 +25,12 @@ def order(content=NEW, key=KEY, **fields):
     return [write_part(signed, at, content[at : at + 400]) for at in range(0, len(content) or 1, 400)]
 
 
+CAMERA = CameraConfig(source="usb:0", model="m.onnx")
+
+
 class Station:
     def __init__(self, folder, models=(OLD,), keys=(KEY,)):
-        self.slots = {f"c{index}": ModelSlot(Inspector(model)) for index, model in enumerate(models)}
+        self.slots = {f"c{index}": ModelSlot(Inspector(model), CAMERA) for index, model in enumerate(models)}
         self.receiver = UpdateReceiver(
             "line", [key.public_key() for key in keys], ModelStore(folder, self.slots), "mine"
         )
@@ -98,7 +102,7 @@ def test_a_station_without_a_key_accepts_nothing(tmp_path):
 def test_the_trial_uses_the_cameras_own_frame(tmp_path):
     station = Station(tmp_path)
     station.slots["c0"].recent_frame = spot_frame(size=(8, 8))
-    assert "8 x 8 is too small" in station.take(order()).message
+    assert "is 8 x 8, and should be 64 x 64" in station.take(order()).message
 
 
 def test_an_old_push_cannot_be_replayed_even_after_a_restart(tmp_path):

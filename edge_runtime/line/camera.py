@@ -1,0 +1,277 @@
+"""What one camera's results mean, taken in order: defects, gaps, and what is due at its gate."""
+
+from dataclasses import dataclass, replace
+from math import inf
+
+from edge_runtime.belt.geometry import Patch, Picture
+from edge_runtime.belt.odometer import Fix, Odometer, Step
+from edge_runtime.belt.tracker import Sighting, Tracker
+from edge_runtime.cameras.capture import Fault
+from edge_runtime.config.camera import CameraConfig
+from edge_runtime.config.station import RejectConfig
+from edge_runtime.events.messages import new_id
+from edge_runtime.line.coverage import UNSEEN, Coverage, Frontier
+from edge_runtime.line.due import Due
+from edge_runtime.line.findings import DefectFound, DefectRevised, Finding, GapFound, NearMiss
+from edge_runtime.line.gaps import GapLog, Stretch
+from edge_runtime.line.health import Health
+from edge_runtime.line.inputs import Result, Tick, Verdict
+from edge_runtime.line.rolls import Rolls
+from edge_runtime.line.sampler import Sampler
+from edge_runtime.line.state import Progress, RollChange, Tally
+from edge_runtime.model.inspection import Inspection
+
+BLIND_S = 1.0
+"""After this long without a verdict, the belt is taken to have run. Until then, the next frame may show otherwise."""
+DOWNTIME = Fault("stopped", "The station was not running.")
+REPEATED = Fault("frozen", "The camera repeated a picture.", of_a_frame=False)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A camera's settings, what its frames are expected to show, and the gate that it works, if any."""
+
+    camera: CameraConfig
+    picture: Picture
+    reject: RejectConfig | None = None
+
+
+class CameraLogic:
+    """Appends to `findings`, and changes `progress` in place."""
+
+    def __init__(
+        self,
+        name: str,
+        setup: Setup,
+        stored: Progress | None,
+        rolls: Rolls,
+        findings: list[Finding],
+        now_s: float,
+    ) -> None:
+        self.name = name
+        self.config = camera = setup.camera
+        self.picture = setup.picture
+        self.health = Health(camera)
+        self.defects = 0
+        """In this run."""
+        self._rolls = rolls
+        self._findings = findings
+        self._resumed = stored is not None and camera.kind != "stored"
+        self._belt_s = 0.0 if camera.kind == "stored" and not setup.reject else now_s
+        self.progress = progress = stored if stored and self._resumed else self._start(stored, rolls.earliest, now_s)
+        self._odometer = Odometer(camera, progress.fix)
+        self._gaps = GapLog(progress.open_gap)
+        self.coverage = Coverage(camera, progress.frontier, self._gaps)
+        self._tracker = Tracker(camera.mm_per_pixel or 0, progress.tracks) if camera.follows_belt else None
+        self._sampler = Sampler(camera.samples_per_minute)
+        self.due = Due(camera, setup.reject, self.picture, progress.due)
+        self._outage = DOWNTIME if self._resumed and camera.kind != "watch" else None
+        self._seen_s = progress.frontier.at_s
+        self._place = (progress.fix.at_s if self._resumed else now_s, self._odometer.guess_mm(progress.fix.at_s))
+        """The latest time of capture that has a reading, and that reading."""
+        self._begun = self._resumed or not camera.continuous
+        if progress.tally.roll is None and not rolls.due(name, inf):
+            progress.tally.origin_mm = self._odometer.guess_mm(self._belt_s)
+        if not self._resumed:
+            self.due.reject_all_before(progress.frontier.mm)
+
+    def record(self, result: Result, now_s: float) -> None:
+        """Take the next frame's result."""
+        capture, outcome = result.capture, result.outcome
+        self._belt_s = capture.belt_s
+        if isinstance(outcome, Fault):
+            self.health.note_fault(outcome, now_s)
+            self._miss(result, outcome, now_s)
+        elif capture.repeated and self.config.continuous:
+            self.health.note_fault(REPEATED, now_s + self.config.frozen_s)
+            self._miss(result, REPEATED, now_s)
+        else:
+            self.health.note_verdict(outcome.inference_s)
+            self._judge(result, outcome, self._see(result, outcome, now_s))
+        if self._outage_at(capture.captured_s):
+            self._outage = None
+        if capture.bookmark is not None:
+            self.progress.bookmark = capture.bookmark
+        self._report_gaps(now_s)
+
+    def tick(self, tick: Tick) -> None:
+        """Account for the time in which no frame was captured, and report what is due."""
+        now_s, camera = tick.now_s, self.config
+        ended = self._outage and not tick.outage and tick.is_open
+        if tick.outage:  # one that follows another goes back as far as that did
+            self._outage = replace(tick.outage, since_s=(self._outage or tick.outage).since_s)
+        at_once = self._outage and not camera.runs_by_clock
+        until_s = min(now_s if at_once else tick.delivered_s, tick.oldest.captured_s if tick.oldest else inf)
+        if not camera.runs_by_clock:
+            self._assume(until_s, now_s)
+        elif self._must_assume(until_s):
+            self._assume(until_s, now_s)
+            if self.coverage.in_gap:
+                self.health.note_blind(self.progress.frontier.cause or UNSEEN)
+        if self._outage and camera.mm_per_frame:
+            self.due.may_be_anywhere_before(self.progress.frontier.mm)
+        if ended and not camera.runs_by_clock and self._outage_at(until_s):
+            self._outage = None
+        self.health.tick(tick)
+        if sample := self._sampler.take_due(now_s):
+            self._findings.append(sample)
+        self._report_gaps(now_s)
+        self.plan(tick)
+
+    def plan(self, tick: Tick) -> None:
+        """Bring the gate's schedule up to date."""
+        frontier_mm = self.progress.frontier.mm
+        if not self.config.continuous and not tick.backlog:  # the belt is empty, but for the frames in hand
+            waiting_s = tick.oldest.captured_s if tick.oldest else tick.now_s
+            frontier_mm = self._odometer.guess_mm(waiting_s) + self.picture.inspected.front
+        self.due.plan(self._odometer.travel(inf if tick.backlog else tick.waiting), frontier_mm, tick.now_s)
+
+    def finish(self, now_s: float) -> None:
+        """Report all that is open. A watched folder goes on filling, so its account stays open."""
+        if self.config.kind == "stored" and self.progress.frontier.cause:
+            back_mm = self._odometer.guess_mm(self._belt_s) - (self.config.mm_per_frame or 0)
+            self._reach(now_s, back_mm + self.picture.inspected.back, now_s)
+        if self.config.kind != "watch":
+            self._assume(now_s, now_s)
+        self._close_books()
+
+    def _start(self, stored: Progress | None, roll: str | None, now_s: float) -> Progress:
+        """A first run, or a recording, which carries on from where the last one ended."""
+        front_mm = stored.frontier.mm if stored else self.picture.inspected.front
+        reading_mm = front_mm - self.picture.inspected.front
+        fix = Fix(self._belt_s, reading_mm - (self.config.mm_per_frame or 0))
+        return Progress(stored.tally if stored else Tally(roll, reading_mm), fix, Frontier(now_s, front_mm))
+
+    def _see(self, result: Result, verdict: Verdict, now_s: float) -> float:
+        """Place an inspected frame on the belt. Returns the odometer's reading."""
+        at_s, frontier = result.capture.captured_s, self.progress.frontier
+        self.picture = self.picture.of(verdict.frame.shape[1::-1], verdict.info.frame.roi)
+        step = self._odometer.observe(self._belt_s, verdict.profile, self.picture.whole.length)
+        inspected = self.picture.inspected.moved(step.mm)
+        if not (self._begun or frontier.cause or self._outage or self._rolls.due(self.name, at_s)):
+            self.due.reject_all_before(inspected.front)  # the account opens with the first frame
+            frontier.at_s, frontier.mm = at_s, inspected.front
+        self._move_to(at_s, step, now_s)
+        self.due.note_verdict(self._odometer.travel(inf), max(frontier.mm, inspected.front), now_s)
+        self.coverage.inspected(at_s, inspected.back)
+        self._seen_s, self._begun = max(self._seen_s, at_s), True
+        return step.mm
+
+    def _miss(self, result: Result, fault: Fault, now_s: float) -> None:
+        """A frame shows nothing. Where the belt runs by the clock, the next good one tells what was lost."""
+        if self.config.runs_by_clock:
+            reading_mm = self._odometer.guess_mm(self._belt_s)
+        else:
+            counted = self._odometer.observe if fault.of_a_frame or fault is REPEATED else self._odometer.skip
+            step = counted(self._belt_s)
+            reading_mm = step.mm
+            self._move_to(result.capture.captured_s, step, now_s)
+        lost = self.picture.inspected.moved(reading_mm)
+        self._reject_gap(self.coverage.missed(result.capture, fault, lost.front, lost.back, now_s))
+
+    def _judge(self, result: Result, verdict: Verdict, reading_mm: float) -> None:
+        """Decide what to report and what to reject, of all that a frame shows."""
+        inspection, roll, view = verdict.inspection, self.progress.tally.roll, self.picture.whole.moved(reading_mm)
+        if inspection.verdict == "good":
+            self._sampler.consider(NearMiss(self.name, roll, result, verdict))
+        else:
+            sightings = self._sightings(inspection, reading_mm)
+            for sighting in sightings:
+                self.due.reject(sighting.patch.front, sighting.patch.back)
+            if self._tracker is None:
+                self._report_defect(new_id(), result, verdict, inspection, sightings[0].patch)
+            else:
+                for index, track in enumerate(self._tracker.update(view, sightings, measured=self._odometer.measured)):
+                    if track:
+                        own = {"labels": list(track.best.labels), "score": track.best.score}
+                        part = inspection.model_copy(update=own | {"regions": inspection.regions[index : index + 1]})
+                        self._report_defect(track.id, result, verdict, part, track.best.patch)
+        self._report_revisions(view, result.capture.captured_s)
+
+    def _sightings(self, inspection: Inspection, reading_mm: float) -> list[Sighting]:
+        whole = self.picture.inspected.moved(reading_mm)
+        return [
+            Sighting(self.picture.patch(region.box).moved(reading_mm), (region.label,), region.score)
+            for region in inspection.regions
+        ] or [Sighting(whole, tuple(inspection.labels), inspection.score, located=False)]
+
+    def _must_assume(self, until_s: float) -> bool:
+        """Whether to stop waiting for a frame that shows how far the belt has run."""
+        frontier, camera = self.progress.frontier, self.config
+        if camera.kind == "stored":  # a recording has its own time, and only a roll's change cannot wait
+            return bool(self._rolls.due(self.name, until_s))
+        may_stand = camera.measures_motion and frontier.cause is REPEATED
+        if until_s - self._seen_s < (camera.frozen_s if may_stand else BLIND_S):
+            return False
+        unseen = self._odometer.guess_mm(until_s) + self.picture.inspected.front > frontier.mm
+        return unseen or bool(self._rolls.due(self.name, until_s))
+
+    def _assume(self, until_s: float, now_s: float) -> None:
+        if until_s >= self._place[0]:
+            self._move_to(
+                until_s, self._odometer.skip(self._belt_s if self.config.kind == "stored" else until_s), now_s
+            )
+
+    def _move_to(self, at_s: float, step: Step, now_s: float) -> None:
+        """Account for all that passed before a moment, each part under the roll that was running then."""
+        self.due.may_be_later(step.doubt_mm)
+        before_s, before_mm = self._place
+        for change in self._rolls.due(self.name, at_s):
+            reading_mm = step.mm
+            if at_s > before_s and not self.config.mm_per_frame:
+                reading_mm -= (step.mm - before_mm) * min(1, (at_s - change.at_s) / (at_s - before_s))
+            self._reach(change.at_s, reading_mm, now_s)
+            self._change_roll(change, reading_mm)
+        self._reach(at_s, step.mm + self.picture.inspected.front, now_s)
+        self._place = max(self._place, (at_s, step.mm))
+
+    def _reach(self, at_s: float, mm: float, now_s: float) -> None:
+        outage = self._outage_at(at_s)
+        if outage and self.config.mm_per_frame:
+            self.due.may_be_anywhere_before(self.progress.frontier.mm)
+            self._report_revisions(None, at_s)
+        if gap := self.coverage.reach(at_s, mm, now_s, outage):
+            self._begun = True
+            self._reject_gap(gap)
+
+    def _outage_at(self, at_s: float) -> Fault | None:
+        """An outage is known at once, and frames from before it may still be on their way through the workers."""
+        return self._outage if self._outage and at_s > (self._outage.since_s or -inf) else None
+
+    def _reject_gap(self, gap: Stretch | None) -> None:
+        if gap:  # between separate parts, a part may reach a picture's length past the place of its trigger
+            is_instant = not self.config.continuous and not gap.frames
+            self.due.reject_gap(gap.from_mm, gap.to_mm + self.picture.inspected.length * is_instant)
+
+    def _change_roll(self, change: RollChange, reading_mm: float) -> None:
+        self._close_books()
+        tally = self.progress.tally
+        tally.length_mm = max(0, reading_mm - tally.origin_mm) if self.config.follows_belt else None
+        self.progress.tally = Tally(change.started.roll if change.started else None, reading_mm)
+        self._rolls.passed(change, self.name, tally)
+        self._begun = True
+
+    def _close_books(self) -> None:
+        self._report_gaps(inf)
+        self._report_revisions(None, self._seen_s)
+
+    @property
+    def _origin_mm(self) -> float | None:
+        return self.progress.tally.origin_mm if self.config.follows_belt else None
+
+    def _report_defect(self, event_id: str, result: Result, verdict: Verdict, own: Inspection, patch: Patch) -> None:
+        place = patch.place(self._origin_mm) if self.config.mm_per_pixel else None
+        self._findings.append(DefectFound(self.name, self.progress.tally.roll, event_id, result, verdict, own, place))
+        self.progress.tally.defects += 1
+        self.defects += 1
+
+    def _report_revisions(self, view: Patch | None, at_s: float) -> None:
+        for track in self._tracker.take_revised(view) if self._tracker else []:
+            best, place, roll = track.best, track.best.patch.place(self._origin_mm), self.progress.tally.roll
+            self._findings.append(DefectRevised(self.name, roll, track.id, at_s, best.labels, best.score, place))
+
+    def _report_gaps(self, now_s: float) -> None:
+        for stretch in self._gaps.take_due(now_s):
+            self._findings.append(GapFound(self.name, self.progress.tally.roll, stretch, self._origin_mm))
+            self.progress.tally.gaps += 1
+        self.progress.open_gap = self._gaps.open

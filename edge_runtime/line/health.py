@@ -1,0 +1,76 @@
+"""Whether one camera's frames are being judged."""
+
+from edge_runtime.cameras.capture import Fault
+from edge_runtime.config.camera import CameraConfig
+from edge_runtime.events.state import CameraState
+from edge_runtime.line.inputs import Tick
+
+TROUBLE_S = 0.5
+"""Frames must be faulty for this long before the state says so."""
+STUCK_S, STUCK_INFERENCES = 1.0, 3
+"""Frames may go without any verdict for this long, plus this many times the last inference."""
+STUCK = "Frames arrive, but none is judged."
+_STATES: dict[str, CameraState] = {
+    "black": "black",
+    "frozen": "frozen",
+    "no_signal": "no_signal",
+    "stopped": "starting",
+}
+
+
+class Health:
+    """The state is `ok` only while there is evidence for it."""
+
+    def __init__(self, camera: CameraConfig) -> None:
+        self.state: CameraState = "starting"
+        self.detail: str | None = None
+        self.judging = False
+        """Whether the heartbeat may go on."""
+        self._camera = camera
+        self._faults = 0
+        self._trouble: tuple[Fault, float] | None = None
+        self._unjudged_s: float | None = None
+        self._inference_s: float | None = None
+        self._shedding = False
+        self._blind: Fault | None = None
+
+    def note_verdict(self, inference_s: float) -> None:
+        """New product has been judged."""
+        self._trouble = self._unjudged_s = self._blind = None
+        self._inference_s, self._shedding, self._faults = inference_s, False, 0
+
+    def note_fault(self, fault: Fault, now_s: float) -> None:
+        """A frame has no verdict, which counts as trouble from `now_s` on unless the fault says otherwise."""
+        if fault.reason in ("overload", "stopped"):
+            self._shedding = True
+        elif fault.of_a_frame or fault.reason == "frozen":
+            self._faults += 1
+            self._trouble = (fault, self._trouble[1] if self._trouble else fault.since_s or now_s)
+
+    def note_blind(self, fault: Fault) -> None:
+        """Belt is going by with no frame to show it."""
+        self._blind = fault
+
+    def tick(self, tick: Tick) -> None:
+        """Work out the state."""
+        waiting = tick.oldest or self._shedding or (tick.backlog and tick.is_open)
+        self._unjudged_s = (self._unjudged_s or tick.now_s) if waiting else None
+        self.state, self.detail = self._state(tick)
+        # A PLC that stopped the line for one lost frame would wait for ever for the next trigger.
+        awaits_trigger = self._camera.triggered and not (self._camera.runs_by_clock or tick.outage or waiting)
+        self.judging = self.state == "ok" or (awaits_trigger and self._faults == 1)
+
+    def _state(self, tick: Tick) -> tuple[CameraState, str | None]:
+        if self._camera.kind == "stored":
+            return "ok", None
+        if tick.outage:
+            return "no_signal", tick.outage.detail
+        if self._trouble and tick.now_s - self._trouble[1] >= TROUBLE_S:
+            return _STATES.get(self._trouble[0].reason, "failing"), self._trouble[0].detail
+        patience_s = STUCK_S + STUCK_INFERENCES * (self._inference_s or 0)
+        if self._unjudged_s is not None and tick.now_s - self._unjudged_s > patience_s:
+            return ("starting", None) if self._inference_s is None and not self._shedding else ("failing", STUCK)
+        if self._blind:
+            return _STATES.get(self._blind.reason, "failing"), self._blind.detail
+        awaits_frames = self._camera.runs_by_clock or not self._camera.triggered
+        return "ok" if tick.is_open and not (awaits_frames and self._inference_s is None) else "starting", None

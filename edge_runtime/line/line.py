@@ -1,0 +1,39 @@
+"""A station's line logic as a whole."""
+
+from collections.abc import Mapping
+
+from edge_runtime.line.camera import CameraLogic, Setup
+from edge_runtime.line.due import Plan
+from edge_runtime.line.findings import Finding
+from edge_runtime.line.rolls import Rolls
+from edge_runtime.line.state import LineState
+
+
+class Line:
+    """Give `cameras` their results and ticks, and `rolls` its commands. `state` is changed in place."""
+
+    def __init__(self, setups: Mapping[str, Setup], state: LineState, now_s: float) -> None:
+        self.state = state
+        self._findings: list[Finding] = []
+        self.rolls = Rolls(state, {name: setup.picture for name, setup in setups.items()}, self._findings)
+        self.cameras = {
+            name: CameraLogic(name, setup, state.cameras.get(name), self.rolls, self._findings, now_s)
+            for name, setup in setups.items()
+        }
+        state.cameras = {name: camera.progress for name, camera in self.cameras.items()}
+
+    def take_findings(self, now_s: float) -> list[Finding]:
+        """What was found since the last call, in order. `state` is then as it must be stored with them."""
+        self.state.at_s, findings = now_s, self._findings.copy()
+        self._findings.clear()
+        return findings
+
+    def plan(self, now_s: float) -> Plan:
+        """What the gate is to do from now on."""
+        gated = [(camera, camera.due.schedule) for camera in self.cameras.values() if camera.due.schedule]
+        return Plan(
+            now_s,
+            [schedule for _, schedule in gated],
+            judging=all(camera.health.judging for camera, _ in gated),
+            late=sum(camera.due.late for camera, _ in gated),
+        )

@@ -1,0 +1,123 @@
+"""What the line logic carries over a restart. It is stored in one transaction with the events that changed it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from edge_runtime.belt.odometer import Fix
+from edge_runtime.belt.tracker import Track
+from edge_runtime.config.camera import CameraConfig
+from edge_runtime.line.coverage import Frontier
+from edge_runtime.line.due import Span
+from edge_runtime.line.gaps import OpenGap
+
+NOTE = "line"
+UNKNOWN_DOWNTIME_S = 60
+"""Assumed when the time of day has gone backwards."""
+
+
+@dataclass(frozen=True)
+class Roll:
+    """A roll or batch, as its command gave it."""
+
+    roll: str
+    width_mm: float | None
+
+
+@dataclass
+class Tally:
+    """One camera's share of a roll: where it began on the odometer, and its events."""
+
+    roll: str | None
+    origin_mm: float
+    defects: int = 0
+    gaps: int = 0
+    length_mm: float | None = None
+
+
+@dataclass
+class RollChange:
+    """A command that is announced once every camera has accounted for what it captured before `at_s`."""
+
+    at_s: float
+    ended: Roll | None
+    started: Roll | None
+    tallies: dict[str, Tally] = field(default_factory=dict)
+
+
+@dataclass
+class Progress:
+    """One camera's state."""
+
+    tally: Tally
+    fix: Fix
+    frontier: Frontier
+    open_gap: OpenGap | None = None
+    tracks: list[Track] = field(default_factory=list)
+    due: list[Span] = field(default_factory=list)
+    bookmark: int | tuple[int, str] = 0
+    """The last picture of a watched folder that has a result. Version 1 gave its time of change and its path."""
+
+
+@dataclass
+class LineState:
+    """The whole line's state. Every field whose name ends in _s is a moment on the monotonic clock."""
+
+    at_s: float
+    roll: Roll | None = None
+    changes: list[RollChange] = field(default_factory=list)
+    cameras: dict[str, Progress] = field(default_factory=dict)
+
+
+_ADAPTER = TypeAdapter(LineState)
+
+
+def as_notes(state: LineState, unix_time: float) -> dict[str, Any]:
+    """A copy for the outbox. `unix_time` is the time of day at `state.at_s`."""
+    return {NOTE: {"unix_time": unix_time, "state": _ADAPTER.dump_python(state, mode="json")}}
+
+
+def from_notes(
+    note: Callable[[str], Any], cameras: Mapping[str, CameraConfig], now_s: float, unix_time: float
+) -> LineState:
+    """The stored state, with its moments moved to this run's clock."""
+    saved = note(NOTE)
+    try:
+        if saved is None:
+            return _from_version_1(note, cameras, now_s, unix_time)
+        shift_s = now_s - _downtime_s(saved["unix_time"], unix_time) - saved["state"]["at_s"]
+        return _ADAPTER.validate_python(_shifted(saved["state"], shift_s))
+    except (LookupError, TypeError, ValueError):  # garbled with its outbox. A roll that has no end never passes.
+        return LineState(now_s)
+
+
+def _downtime_s(then: float, now: float) -> float:
+    return now - then if now >= then else UNKNOWN_DOWNTIME_S
+
+
+def _shifted(value: Any, shift_s: float) -> Any:
+    if isinstance(value, list):
+        return [_shifted(each, shift_s) for each in value]
+    if isinstance(value, dict):
+        return {
+            key: each + shift_s if key.endswith("_s") and isinstance(each, int | float) else _shifted(each, shift_s)
+            for key, each in value.items()
+        }
+    return value
+
+
+def _from_version_1(
+    note: Callable[[str], Any], cameras: Mapping[str, CameraConfig], now_s: float, unix_time: float
+) -> LineState:
+    state = LineState(now_s, Roll(**note("roll")) if note("roll") else None)
+    for name, camera in cameras.items():
+        if old := note(f"camera {name}"):
+            at_s, mm = now_s - _downtime_s(old["accounted_at"] or unix_time, unix_time), old["accounted_mm"]
+            tally = Tally(old["roll"], 0, old["defects"], old["gaps"])
+            fix = Fix(at_s, mm - (camera.mm_per_frame or 0))
+            bookmark = (old["bookmark"][0], old["bookmark"][1]) if old["bookmark"] else 0
+            state.cameras[name] = Progress(tally, fix, Frontier(at_s, mm), bookmark=bookmark)
+            state.at_s = min(state.at_s, at_s)
+    return state

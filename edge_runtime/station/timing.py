@@ -1,0 +1,66 @@
+"""How long a camera's frames may take, and whether its settings leave enough time at all."""
+
+from edge_runtime.cameras.watched import POLL_S, SETTLE_S
+from edge_runtime.config.camera import CameraConfig
+from edge_runtime.errors import BeltsightError
+from edge_runtime.line.camera import Setup
+
+MAX_FRAME_AGE_S = 0.5
+MAX_FILE_AGE_S = 60.0
+FRAME_TIMEOUT_S = 2.0
+FILE_TIMEOUT_S = 10.0
+SWITCHING_S = 0.02
+"""Allowed for the line logic and for the request to the reject device."""
+
+
+def frame_timeout_s(camera: CameraConfig) -> float:
+    """The least time that one frame may take. Files need longer, since they are decoded in that time too."""
+    return camera.frame_timeout_s or (FILE_TIMEOUT_S if camera.kind in ("stored", "watch") else FRAME_TIMEOUT_S)
+
+
+def max_frame_age_s(setup: Setup) -> float | None:
+    """How long a frame may wait for a worker. None for files that have no gate to miss."""
+    camera = setup.camera
+    is_files = camera.kind in ("stored", "watch")
+    if camera.kind == "stored" or camera.max_frame_age_s or (is_files and not setup.reject):
+        return None if camera.kind == "stored" else camera.max_frame_age_s
+    usual_s = MAX_FILE_AGE_S if is_files else MAX_FRAME_AGE_S
+    return min(usual_s, _time_to_gate_s(setup) / 2) if setup.reject else usual_s
+
+
+def gate_delay_s(setup: Setup) -> float:
+    """How long it takes the last of a frame to pass the gate; 0 if the camera works none."""
+    camera = setup.camera
+    way_mm = (camera.gate_distance_mm or 0) + setup.picture.whole.length / 2
+    return way_mm / camera.speed_mm_per_s if setup.reject else 0
+
+
+def check_timing(name: str, setup: Setup, inference_s: float) -> None:
+    """Raise BeltsightError for a camera that cannot see all of its belt, or a gate that its verdicts cannot reach."""
+    camera, seen_mm, step_mm = setup.camera, setup.picture.inspected.length, _step_mm(setup.camera)
+    if camera.kind != "stored" and camera.continuous and step_mm and step_mm > seen_mm + (camera.mm_per_pixel or 0) / 2:
+        rate_hz = camera.speed_mm_per_s / seen_mm
+        cure = "Lower mm_per_frame" if camera.mm_per_frame else f"Raise frame_rate_hz above {rate_hz:.3g}"
+        raise BeltsightError(
+            f"cameras.{name}: the belt moves {step_mm:.4g} mm between frames, and a frame inspects only {seen_mm:.4g} "
+            f"mm of it. {cure} or, if each frame shows one part on an otherwise empty belt, set separate_parts = true."
+        )
+    if setup.reject and (short_s := inference_s + SWITCHING_S - _time_to_gate_s(setup)) > 0:
+        needed_mm = (camera.gate_distance_mm or 0) + short_s * camera.speed_mm_per_s
+        raise BeltsightError(
+            f"cameras.{name}: product would pass the gate before it has a verdict. Move the gate to more than "
+            f"{needed_mm:.0f} mm from the middle of the picture, slow the belt, or use a faster model."
+        )
+
+
+def _step_mm(camera: CameraConfig) -> float | None:
+    return camera.mm_per_frame or (camera.speed_mm_per_s / camera.frame_rate_hz if camera.frame_rate_hz else None)
+
+
+def _time_to_gate_s(setup: Setup) -> float:
+    """From a frame's arrival until the first product that it newly shows is at the gate."""
+    camera, seen = setup.camera, setup.picture.inspected
+    new_mm = min(seen.length, (_step_mm(camera) if camera.continuous else None) or seen.length)
+    way_mm = (camera.gate_distance_mm or 0) - setup.picture.whole.length / 2 + seen.back - new_mm
+    delay_s = camera.latency_ms / 1000 + (SETTLE_S + 2 * POLL_S) * (camera.kind == "watch")
+    return way_mm / camera.speed_mm_per_s - delay_s

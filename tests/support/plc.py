@@ -1,0 +1,64 @@
+"""A Modbus TCP device on loopback, which can be made slow, restarted, or given coils that do not work."""
+
+import socket
+import struct
+import threading
+import time
+from contextlib import suppress
+
+WRITE_SINGLE_COIL = 5
+ILLEGAL_ADDRESS = 2
+COILS = 16
+
+
+class Plc:
+    """`edges` holds (time, coil, value) for each change of a coil."""
+
+    def __init__(self):
+        self.coils, self.edges, self.delay_s, self.stuck = {}, [], 0, set()
+        self._server = socket.create_server(("127.0.0.1", 0))
+        self._connections = []
+        self.settings = {"host": "127.0.0.1", "port": self._server.getsockname()[1]}
+
+    def __enter__(self):
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_exception):
+        self._server.close()
+        self.restart()
+
+    def restart(self):
+        """Drop every connection, and clear every coil."""
+        for connection in self._connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        for coil in list(self.coils):
+            self._set(coil, False)
+
+    def changes(self, coil):
+        return [(at_s, on) for at_s, changed, on in self.edges if changed == coil]
+
+    def _set(self, coil, on):
+        if on != self.coils.get(coil, False) and coil not in self.stuck:
+            self.coils[coil] = on
+            self.edges.append((time.monotonic(), coil, on))
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                self._connections.append(self._server.accept()[0])
+                threading.Thread(target=self._serve, args=[self._connections[-1]], daemon=True).start()
+
+    def _serve(self, connection):
+        with connection, suppress(OSError):
+            while len(request := connection.recv(12, socket.MSG_WAITALL)) == 12:
+                function, coil, value = struct.unpack(">BHH", request[7:])
+                answer = bytes([function, 1, self.coils.get(coil, False)])
+                if coil >= COILS:
+                    answer = bytes([function | 128, ILLEGAL_ADDRESS])
+                elif function == WRITE_SINGLE_COIL:
+                    self._set(coil, bool(value))
+                    answer = request[7:]
+                time.sleep(self.delay_s)
+                connection.sendall(request[:4] + struct.pack(">H", len(answer) + 1) + request[6:7] + answer)
