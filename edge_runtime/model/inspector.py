@@ -64,6 +64,11 @@ class Inspector:
         """Where a frame lies in the space of the pooled discriminant: the mean of its windows, (components,)."""
         return self._run(["projection"], self.info.frame.prepare(frame))[0].mean(axis=(0, 1))
 
+    def outputs(self, frame: Frame) -> dict[str, NDArray[Any]]:
+        """All of the graph's outputs by name, as models/README.md describes them."""
+        names = [output.name for output in self._runner.session().get_outputs()]
+        return dict(zip(names, self._run(names, self.info.frame.prepare(frame)), strict=True))
+
     def _run(self, outputs: list[str], pixels: Pixels) -> list[Any]:
         try:
             if outputs is self._outputs and self._runner.takes_shards and (count := self._shard_count(pixels)) > 1:

@@ -11,6 +11,13 @@ FALSE_ALARM_RATE = click.FloatRange(0, 0.5, min_open=True)
 output_option = click.option(
     "-o", "--output", type=Path, required=True, metavar="MODEL.onnx", help="The file to write."
 )
+really_good_option = click.option(
+    "--really-good",
+    type=Path,
+    multiple=True,
+    metavar="PATH",
+    help="A good photo, or a folder of them, that must not be set aside as a stray. It may be given several times.",
+)
 device_option = click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True)
 
 

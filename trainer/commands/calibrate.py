@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from trainer.commands import FALSE_ALARM_RATE, TrainerCommand, output_option
+from trainer.commands import FALSE_ALARM_RATE, TrainerCommand, output_option, really_good_option
 
 
 @click.command(cls=TrainerCommand)
@@ -13,24 +13,34 @@ from trainer.commands import FALSE_ALARM_RATE, TrainerCommand, output_option
 @output_option
 @click.option("--false-alarm-rate", type=FALSE_ALARM_RATE, help="For GOOD.  [default: the model's]")
 @click.option("--threshold", type=float, help="Use this threshold, instead of finding one from GOOD.")
+@really_good_option
 def calibrate(
-    model: Path, good: Path | None, output: Path, false_alarm_rate: float | None, threshold: float | None
+    model: Path,
+    good: Path | None,
+    output: Path,
+    false_alarm_rate: float | None,
+    threshold: float | None,
+    really_good: tuple[Path, ...],
 ) -> None:
     """Give a model a new threshold, without training again.
 
     GOOD is a folder or a video of good product that the model was not trained on.
     """
-    from trainer.commands.terminal import show_lines, show_notes, show_progress
+    from trainer.commands.terminal import show_lines, show_notes, show_progress, show_verdict
     from trainer.export.summary import TrainingSummary
+    from trainer.export.verdict import blindness
     from trainer.workflows.calibrate import recalibrate, set_threshold
 
     if good and threshold is None:
-        info, before, after = recalibrate(model, good, false_alarm_rate, output, show_progress)
-        lines = [("False alarms before", str(before)), ("False alarms now", str(after))]
-    elif threshold is not None and not good and not false_alarm_rate:
-        info, lines = set_threshold(model, threshold, output), []
+        done = recalibrate(model, good, false_alarm_rate, output, show_progress, really_good)
+        lines = [("False alarms before", str(done.before)), ("False alarms now", str(done.after))]
+        info, lines, notes = done.info, [*lines, *(("Set aside", name) for name in done.strays)], done.notes
+    elif threshold is not None and not (good or false_alarm_rate or really_good):
+        info, lines, notes = set_threshold(model, threshold, output), [], []
     else:
         raise click.UsageError("Give either GOOD, with or without --false-alarm-rate, or --threshold.")
     summary = TrainingSummary.of(info, output)
-    show_lines([*lines, summary.threshold_line(info), ("Saved", str(output))])
-    show_notes(summary.advice())
+    if blind := blindness(summary, info.threshold):
+        show_verdict(blind)
+    show_lines([*lines, *summary.threshold_lines(info), ("Saved", str(output))])
+    show_notes([*notes, *summary.advice()])

@@ -4,15 +4,16 @@ from pathlib import Path
 
 import click
 
-from trainer.commands import TrainerCommand, device_option, output_option
+from trainer.commands import TrainerCommand, device_option, output_option, really_good_option
 
 
 @click.command(cls=TrainerCommand)
 @click.argument("model", type=Path)
 @click.argument("data", type=Path)
 @output_option
+@really_good_option
 @device_option
-def teach(model: Path, data: Path, output: Path, device: str) -> None:
+def teach(model: Path, data: Path, output: Path, really_good: tuple[Path, ...], device: str) -> None:
     """Add missed defects, false alarms or a new class to a model.
 
     DATA holds only the new photos, laid out as for `train`. The original photos are not needed, but the training
@@ -22,5 +23,5 @@ def teach(model: Path, data: Path, output: Path, device: str) -> None:
     from trainer.data.reading import read_examples
     from trainer.workflows import teach as workflow
 
-    taught = workflow.teach(model, read_examples(data), output, device, show_progress)
+    taught = workflow.teach(model, read_examples(data), output, device, show_progress, really_good)
     show_saved(taught.saved, output, *taught.lines())

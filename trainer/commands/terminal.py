@@ -12,6 +12,7 @@ from rich.progress import track
 from edge_runtime.events.lines import printable
 
 if TYPE_CHECKING:
+    from trainer.export.verdict import Verdict
     from trainer.workflows.common import Saved
 
 T = TypeVar("T")
@@ -33,8 +34,15 @@ def show_lines(lines: list[tuple[str, str]]) -> None:
         click.echo(printable(f"{title:<{width}}  {value}"))
 
 
+def show_verdict(verdict: "Verdict") -> None:
+    """The verdict and the next step, above the figures."""
+    click.secho(printable(str(verdict)), bold=True, fg=None if verdict.ready else "red")
+    click.echo(textwrap.fill(f"Next: {verdict.next_step}", 100, break_on_hyphens=False) + "\n")
+
+
 def show_saved(saved: "Saved", output: Path, *more: tuple[str, str]) -> None:
     """The summary of a training run."""
+    show_verdict(saved.verdict)
     show_lines([*saved.lines(), ("Saved", f"{output} ({output.stat().st_size / 1e6:.1f} MB)"), *more])
     show_notes(saved.notes)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from trainer.commands import FALSE_ALARM_RATE, TrainerCommand, device_option, output_option
+from trainer.commands import FALSE_ALARM_RATE, TrainerCommand, device_option, output_option, really_good_option
 
 _SEEN = (
     "Rates, scores and mistakes are cross-validated: each photo was judged while it was held out. The projection and "
@@ -39,6 +39,7 @@ _SEEN = (
     help="Enlarge or shrink frames first. Shrinking is quicker, and loses small defects.  [default: 1; 2 under 128 px]",
 )
 @click.option("--weights", type=Path, multiple=True, help="The descriptor's model.safetensors, instead of a download.")
+@really_good_option
 @device_option
 def train(data: Path, output: Path, scale: str | None, **options: Any) -> None:
     """Learn a product from photos, and save the model as one ONNX file.
@@ -55,6 +56,13 @@ def train(data: Path, output: Path, scale: str | None, **options: Any) -> None:
     saved, report = workflow.train(data, output, settings, show_progress), output.with_suffix(".report.html")
     notes = [*saved.notes, _SEEN]
     write_report(
-        report, f"Training of {output.name}", saved.inspector, saved.examples, saved.outcomes, saved.lines(), notes
+        report,
+        f"Training of {output.name}",
+        saved.inspector,
+        saved.examples,
+        saved.outcomes,
+        saved.lines(),
+        notes,
+        saved.strays,
     )
     show_saved(saved, output, ("Report", str(report)))

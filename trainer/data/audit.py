@@ -17,6 +17,7 @@ from edge_runtime.model.metadata import ModelInfo
 from trainer.data.duplicates import Fingerprint, colourfulness, sort_out
 from trainer.data.example import Example
 from trainer.data.formats.annotation import touches
+from trainer.data.likeness import Thumbnail
 from trainer.progress import ProgressBar, in_parallel
 
 T = TypeVar("T")
@@ -39,6 +40,7 @@ class Audit:
     examples: list[Example]
     """Without exact copies, and with near-identical images in one group."""
     notes: list[str]
+    thumbnails: dict[Path, Thumbnail]
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def audit(examples: Sequence[Example], progress: ProgressBar) -> Audit:
             f"Photos that are not {size[0]} x {size[1]}: {len(others)}, such as {others[0].path}. Photos are not "
             "resized to match, so all must show the product at the same pixels per millimetre."
         )
-    return Audit(frame, size, distinct.examples, notes)
+    return Audit(frame, size, distinct.examples, notes, {photo.path: photo.fingerprint.thumbnail for photo in photos})
 
 
 def read_pixels(path: Path, frame: FrameSpec) -> Pixels:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.files import as_text
-from edge_runtime.model.metadata import UNKNOWN
+from edge_runtime.model.metadata import UNKNOWN, ModelInfo
 
 GOOD_NAMES = ("good", "ok", "normal")
 
@@ -36,6 +36,11 @@ class Classes:
 
     good: str | None
     taught: tuple[str, ...]
+
+    @classmethod
+    def of(cls, info: ModelInfo) -> "Classes":
+        """The classes of a finished model."""
+        return cls(info.good_class, tuple(info.labels[:-1] if info.good_class else info.labels))
 
     @property
     def reported(self) -> list[str]:

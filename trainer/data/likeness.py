@@ -23,6 +23,9 @@ NEARER = 0.75
 MIN_MATCH, MIN_LEAD = 0.45, 0.3
 """The least correlation of a pair, and by how much it must exceed that with the images that are surely others."""
 _LONE_MATCH = 0.8
+ALIKE_MATCH, ALIKE_DETAIL = 0.35, 0.8
+"""Images are nearly alike if their accidents, or their unshifted fine detail, correlate this well."""
+_ALIKE_SAMPLE = 12
 MAX_SHIFT = SIDE // 8
 _BAND = SIDE // 4
 """Finer detail is mostly noise, and does not survive a shift by part of a pixel."""
@@ -60,6 +63,19 @@ def twins(thumbnails: Sequence[Thumbnail]) -> Iterator[tuple[int, int]]:
         match = _match(thumbnails[one], thumbnails[two])
         if match >= MIN_MATCH and match >= max(usual(one), usual(two)) + MIN_LEAD:
             yield one, two
+
+
+def nearly_alike(thumbnails: Sequence[Thumbnail], groups: Sequence[str]) -> bool:
+    """Whether most images have a near copy in another group, so that holding out a group hides nothing.
+
+    `twins` cannot see this, since it looks for pairs that are more alike than the rest.
+    """
+    signatures, group, alike = np.array([_signature(small) for small in thumbnails]), np.array(groups), []
+    for one in range(0, len(thumbnails), max(1, len(thumbnails) // _ALIKE_SAMPLE)):
+        distances = np.where(group == group[one], np.inf, ((signatures - signatures[one]) ** 2).sum(axis=1))
+        pair = thumbnails[one], thumbnails[int(distances.argmin())]
+        alike.append(_match(*pair) >= ALIKE_MATCH or _typical_correlation(*map(_detail, pair)) >= ALIKE_DETAIL)
+    return bool(np.mean(alike) > 0.5)
 
 
 def _candidates(thumbnails: Sequence[Thumbnail]) -> tuple[list[int], list[tuple[int, int]]]:

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from edge_runtime.atomic import atomic_path
 from edge_runtime.errors import BeltsightError
 from trainer.data.example import Classes
+from trainer.features.describer import Described
 from trainer.features.descriptor import Descriptor
 from trainer.features.sources import SOURCES
 from trainer.features.table import Image, Table
 from trainer.methods import ILDA
 from trainer.scorers.normaliser import Normaliser
 from trainer.scorers.training_set import Resumption
+from trainer.selection.good_sample import GoodSample
 from trainer.selection.metrics import Outcome
 
 STATE_VERSION = 1
@@ -43,6 +47,8 @@ class TrainingState:
     table: Table
     resumption: Resumption
     outcomes: list[Outcome]
+    good_sample: GoodSample | None = None
+    """The frames behind the threshold, if it did not come from the training photos' held-out scores."""
 
 
 class _Header(BaseModel):
@@ -60,8 +66,30 @@ def state_path(model: Path) -> Path:
     return model.with_suffix(".state.npz")
 
 
-def write_state(state: TrainingState, path: Path) -> None:
-    """Store a state. models/README.md lists its arrays."""
+def has_state(model: Path) -> bool:
+    """Whether a state lies beside `model`."""
+    return state_path(model).exists() or _pending_path(model).exists()
+
+
+def write_model_and_state(model: Path, content: bytes, state: TrainingState) -> None:
+    """Replace both. Wherever this is cut short, the model on disk still has its state.
+
+    Two files cannot be renamed in one step. So the new state first takes a name of its own, where `read_state` also
+    looks. The model's rename then decides which of the two states counts.
+    """
+    with atomic_path(model) as model_draft:
+        model_draft.write_bytes(content)
+        with atomic_path(_pending_path(model)) as state_draft:
+            _write_state(state, state_draft)
+    _pending_path(model).replace(state_path(model))
+
+
+def _pending_path(model: Path) -> Path:
+    return model.with_suffix(".state.pending.npz")
+
+
+def _write_state(state: TrainingState, path: Path) -> None:
+    """models/README.md lists the arrays."""
     header = _Header(
         id=state.id,
         descriptor=state.descriptor.name,
@@ -80,13 +108,27 @@ def write_state(state: TrainingState, path: Path) -> None:
     }
     for source, (normaliser, ilda) in state.resumption.learnt.items():
         arrays |= _under(f"ilda.{source.name}", ilda.to_arrays()) | _under(f"sphere.{source.name}", vars(normaliser))
+    if sample := state.good_sample:
+        grids = [window.grid for window in sample.windows]
+        arrays |= {"sample.grids": grids, "sample.cells": sample.cells, "sample.scores": sample.scores}
+        arrays["sample.threshold"] = sample.threshold
+        for source in state.table.features:
+            arrays[f"sample.features.{source.name}"] = np.hstack([each.sources[source] for each in sample.windows])[0]
     with path.open("wb") as file:
         np.savez(file, **arrays)
 
 
 def read_state(model: Path, state_id: str) -> TrainingState:
     """The state beside `model`, which must be the one called `state_id`."""
-    path = state_path(model)
+    with suppress(BeltsightError):
+        state = _read_state(_pending_path(model), model, state_id)
+        with suppress(OSError):  # in a read-only folder it serves where it is
+            _pending_path(model).replace(state_path(model))
+        return state
+    return _read_state(state_path(model), model, state_id)
+
+
+def _read_state(path: Path, model: Path, state_id: str) -> TrainingState:
     cure = f"Put the state that was saved with {model.name} there, or train again from all the photos."
     if not path.exists():
         raise BeltsightError(f"{path}: does not exist. {cure}")
@@ -114,9 +156,21 @@ def _parse(arrays: Arrays) -> TrainingState:
         if ilda := _below(f"ilda.{source.name}", arrays):
             learnt[source] = Normaliser(**_below(f"sphere.{source.name}", arrays)), ILDA.from_arrays(ilda)
     descriptor = Descriptor(header.descriptor, header.cell, arrays["descriptor"].tobytes())
-    return TrainingState(
-        header.id, descriptor, header.classes, table, Resumption(len(table.images), learnt), header.outcomes
-    )
+    resumption, sample = Resumption(len(table.images), learnt), _below("sample", arrays)
+    good_sample = _parse_sample(sample, header.sources) if sample else None
+    return TrainingState(header.id, descriptor, header.classes, table, resumption, header.outcomes, good_sample)
+
+
+def _parse_sample(arrays: Arrays, sources: list[str]) -> GoodSample:
+    grids, windows = arrays["grids"], []
+    starts = np.cumsum([0, *grids.prod(axis=1)])
+    for number, (rows, columns) in enumerate(grids.tolist()):
+        features = {}
+        for source in (SOURCES[name] for name in sources):
+            start, stop = (number, number + 1) if source.per_window else starts[number : number + 2]
+            features[source] = arrays[f"features.{source.name}"][None, start:stop]
+        windows.append(Described(features, np.zeros((1, 2), np.int64), (rows, columns)))
+    return GoodSample(windows, arrays["cells"], arrays["scores"], float(arrays["threshold"]))
 
 
 def _under(prefix: str, arrays: Arrays) -> dict[str, NDArray[Any]]:

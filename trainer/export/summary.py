@@ -2,12 +2,16 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
 from edge_runtime.errors import ModelError
 from edge_runtime.model.metadata import ModelInfo
 from trainer.selection.metrics import Figures, images_needed
+from trainer.selection.test_piece import TestPiece
+
+ThresholdOrigin = Literal["training", "stand-ins", "calibration", "hand"]
 
 
 class TrainingSummary(BaseModel, frozen=True):
@@ -25,9 +29,12 @@ class TrainingSummary(BaseModel, frozen=True):
     cross_validated: Figures
     descriptor_device: str
     fitting_device: str
+    threshold_origin: ThresholdOrigin | None = None
+    """None in a file from before this was recorded."""
+    test_piece: TestPiece | None = None
 
     @classmethod
-    def of(cls, info: ModelInfo, model: Path) -> "TrainingSummary":
+    def of(cls, info: ModelInfo, model: Path | str) -> "TrainingSummary":
         """The summary in the metadata of `model`."""
         try:
             return cls.model_validate(info.training)
@@ -43,15 +50,26 @@ class TrainingSummary(BaseModel, frozen=True):
             ("Computed on", f"{self.descriptor_device} (descriptor), {self.fitting_device} (fitting)"),
             *((f"{title}, cross-validated", value) for title, value in self.cross_validated.lines()),
         ]
-        return [*lines, self.threshold_line(info)] if info.good_class else lines
+        return [*lines, *self.threshold_lines(info)] if info.good_class else lines
 
-    def threshold_line(self, info: ModelInfo) -> tuple[str, str]:
-        """The threshold, and where it came from."""
+    def threshold_lines(self, info: ModelInfo) -> list[tuple[str, str]]:
+        """What the test piece shows at the threshold; then the threshold, and where it came from."""
         origin = f"for {100 * self.false_alarm_rate:g}% false alarms" if self.calibration_images else "set by hand"
-        return "Threshold", f"{info.threshold:.2f}, {origin}"
+        if self.threshold_origin == "calibration":
+            origin += f", calibrated on {self.calibration_images} frames"
+        elif self.threshold_origin == "stand-ins":
+            origin = "widened for good photos that are nearly alike"
+        marks = self.test_piece.lines(info.threshold) if self.test_piece else []
+        return [*marks, ("Threshold", f"{info.threshold:.2f}, {origin}")]
 
     def advice(self) -> list[str]:
         """What the figures cannot promise."""
+        if self.threshold_origin == "stand-ins":
+            return [
+                "The good photos are nearly alike, so they do not show how good pieces differ. The threshold was set "
+                "wide, from simulated pieces, and faint defects will pass. Train again with photos of 20 or more "
+                "different pieces, or record good product and run `beltsight calibrate`."
+            ]
         needed = images_needed(self.false_alarm_rate)
         if not 0 < self.calibration_images < needed:
             return []

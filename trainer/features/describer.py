@@ -1,6 +1,8 @@
 """Running a descriptor over whole frames."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import onnxruntime as ort
@@ -26,11 +28,25 @@ class Described:
     grid: tuple[int, int]
     """A window's rows and columns of cells."""
 
+    @property
+    def cells(self) -> int:
+        """How many cells its windows have in all."""
+        return len(self.origins) * self.grid[0] * self.grid[1]
+
+    def windows(self) -> Iterator[dict[FeatureSource, NDArray[np.float32]]]:
+        """Each window's (rows, features) by source."""
+        return (dict(zip(self.sources, rows, strict=True)) for rows in zip(*self.sources.values(), strict=True))
+
 
 class Describer:
-    """Describes frames through the same nodes that the exported model will have. Threads may share it."""
+    """Describes frames through the same nodes that the exported model will have. Threads may share it.
 
-    def __init__(self, descriptor: Descriptor, frame: FrameSpec, device: str = "cpu") -> None:
+    `usual_size` is the width and height of a detector's training photos, and None for a plain classifier.
+    """
+
+    def __init__(
+        self, descriptor: Descriptor, frame: FrameSpec, usual_size: tuple[int, int] | None = None, device: str = "cpu"
+    ) -> None:
         graph = Graph()
         self._sources: list[FeatureSource] = []
 
@@ -39,7 +55,7 @@ class Describer:
             self._sources += sources
             return [(source.spread(body, source.rows), "f") for source in sources.values()]
 
-        windows = add_windows(graph, "frame", frame.roi, descriptor.cell, describe)
+        windows = add_windows(graph, frame, descriptor.cell, describe, usual_size)
         content = graph.to_model(
             {"frame": (np.uint8, ["height", "width", frame.channels])},
             dict.fromkeys((windows.origins, windows.size), (np.int64, None))
@@ -47,8 +63,24 @@ class Describer:
         )
         provider = CUDA if device == "cuda" and CUDA in ort.get_available_providers() else CPU
         self._session = open_session(content, descriptor.name, provider=provider)
-        self.descriptor, self.frame = descriptor, frame
+        self.descriptor, self.frame, self.usual_size = descriptor, frame, usual_size
         self.device = "cuda" if CUDA in self._session.get_providers() else "cpu"
+
+    @cached_property
+    def of_windows(self) -> "Describer":
+        """The describer for a window that `cut_window` took out of a frame."""
+        return Describer(self.descriptor, self.frame.model_copy(update={"roi": None}), device=self.device)
+
+    def cut_window(self, pixels: Pixels, origin: NDArray[np.int64], grid: tuple[int, ...]) -> Pixels:
+        """The pixels of the window that lies at `origin` (y and x), and has `grid` rows and columns of cells."""
+        x, y, width, height = self.frame.roi or (0, 0, pixels.shape[1], pixels.shape[0])
+        window, cell = pixels[origin[0] : y + height, origin[1] : x + width], self.descriptor.cell
+        return np.ascontiguousarray(window[: grid[0] * cell, : grid[1] * cell] if cell else window)
+
+    def middle_window(self, pixels: Pixels) -> tuple[Pixels, int]:
+        """The pixels of one window of a frame, and how many cells the frame's windows have in all."""
+        frame = self(pixels)
+        return self.cut_window(pixels, frame.origins[len(frame.origins) // 2], frame.grid), frame.cells
 
     def __call__(self, pixels: Pixels) -> Described:
         origins, size, *features = self._session.run(None, {"frame": pixels})

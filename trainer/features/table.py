@@ -22,7 +22,10 @@ Features = NDArray[Any]
 
 
 class Image(BaseModel, frozen=True):
-    """What is remembered of a training image. It is `taught` if it was added to a finished model."""
+    """What is remembered of a training image.
+
+    It is `taught` if it was added to a finished model, or if the user vouched that it is good.
+    """
 
     name: str
     labels: tuple[str, ...]
@@ -117,6 +120,11 @@ class Table:
     def frame_cells(self) -> int:
         """How many cells a usual image has, kept or not."""
         return int(np.median([image.cells for image in self.images]))
+
+    @property
+    def taught(self) -> Mask:
+        """Which images were taught."""
+        return np.array([image.taught for image in self.images], bool)
 
     @property
     def multi_label(self) -> bool:

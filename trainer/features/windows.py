@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from onnx import TensorProto
 
-from edge_runtime.frames.prepare import Box
+from edge_runtime.frames.prepare import FrameSpec
 from trainer.backbones.grid import WINDOW_CELLS
 from trainer.graph import Graph
 
@@ -32,18 +32,27 @@ class Windows:
 
 
 def add_windows(
-    graph: Graph, frame: str, roi: Box | None, cell: int | None, per_window: PerWindow, shard: str | None = None
+    graph: Graph,
+    spec: FrameSpec,
+    cell: int | None,
+    per_window: PerWindow,
+    usual_size: tuple[int, int] | None = None,
+    shard: str | None = None,
 ) -> Windows:
-    """Run `per_window` over `frame`. `cell` is a cell's side in the frame's pixels; None takes the frame whole.
+    """Run `per_window` over the input `frame`. `cell` is a cell's side in its pixels; None takes the frame whole.
+
+    A side that fits in one window is mirrored out to whole cells. That leaves a seam, which a detector takes for a
+    defect unless its training photos had the same. So if their `usual_size` (width, height) is given, a side of any
+    other length is covered by two windows that overlap.
 
     A `shard` of [i, n] takes only every n-th window, from the i-th on.
     """
-    corner = [0, 0]
-    if roi:
+    frame, corner = _add_size_check(graph, "frame", spec), [0, 0]
+    if roi := spec.roi:
         corner = [roi[1], roi[0]]
         frame = graph.op("Slice", frame, corner, [roi[1] + roi[3], roi[0] + roi[2]])
     extent = graph.op("Shape", frame, end=2)
-    size = _window_size(graph, extent, cell) if cell else extent
+    size = _window_size(graph, extent, cell, None if roi else usual_size) if cell else extent
     # Only a side that fits in one window is ever padded. Otherwise the last window lies flush with the frame's end.
     padded = graph.op("Max", extent, size)
     pads = graph.op("Concat", [0, 0, 0], graph.op("Sub", padded, extent), [0], axis=0)
@@ -76,10 +85,23 @@ def _belongs_at_the_top(tensor: TensorProto) -> bool:
     return ("." in tensor.name and "/" not in tensor.name) or tensor.data_type == TensorProto.INT8
 
 
-def _window_size(graph: Graph, extent: str, cell: int) -> str:
+def _add_size_check(graph: Graph, frame: str, spec: FrameSpec) -> str:
+    """`frame` as it is, through a node that fails on one that is too small, so that no runtime gives it a verdict."""
+    x, y, width, height = spec.roi or (0, 0, spec.min_side, spec.min_side)
+    shape = graph.op("Max", graph.op("Shape", frame), [y + height, x + width, 1])
+    checked = graph.op("Reshape", frame, shape)
+    graph.nodes[-1].name = f"The frame must be at least {x + width} x {y + height} pixels"
+    return checked
+
+
+def _window_size(graph: Graph, extent: str, cell: int, usual_size: tuple[int, int] | None) -> str:
     cells = _divide_up(graph, extent, graph.constant(cell))
     pieces = graph.op("Max", graph.op("Div", graph.op("Add", cells, WINDOW_CELLS // 2 - 1), WINDOW_CELLS), 1)
-    return graph.op("Mul", _divide_up(graph, cells, pieces), cell)
+    size = graph.op("Mul", _divide_up(graph, cells, pieces), cell)
+    if usual_size is None:
+        return size
+    unpadded = graph.op("Min", size, graph.op("Mul", graph.op("Div", extent, cell), cell))
+    return graph.op("Where", graph.op("Equal", extent, usual_size[::-1]), size, unpadded)
 
 
 def _divide_up(graph: Graph, x: str, divisor: str) -> str:

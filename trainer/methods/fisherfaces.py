@@ -4,6 +4,7 @@ from typing import Self
 
 from trainer.methods.backend import Array, beside, namespace
 from trainer.methods.base import Projector, eigenvector_projection
+from trainer.methods.errors import InseparableError
 from trainer.methods.linalg import thin_svd, unit_columns
 from trainer.methods.scaling import standardise
 
@@ -34,7 +35,7 @@ class Fisherfaces(Projector):
         counts = xp.sum(indicator, axis=0)[:, None]
         means = indicator.T @ reduced / counts
         if not xp.any(means != 0):
-            raise ValueError("All classes have the same mean, so no direction separates them. Check the labels.")
+            raise InseparableError("All classes have the same mean, so no direction separates them. Check the labels.")
         deviations = reduced - indicator @ means
         spreads, axes = xp.linalg.eigh(deviations.T @ deviations)
         whitening = axes / xp.sqrt(xp.abs(spreads) + (WITHIN_RIDGE * float(xp.sum(spreads)) or 1.0))

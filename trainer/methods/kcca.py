@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from trainer.methods.backend import Array, Floats, beside, namespace, to_numpy
 from trainer.methods.base import Projector
+from trainer.methods.errors import InseparableError
 from trainer.methods.kernel import KERNELS, Kernel
 from trainer.methods.kernel_spectrum import KernelSpectrum, exact_spectrum, landmark_spectrum, stratified_landmarks
 from trainer.methods.linalg import column_signs, leading_eigenpairs, squared_norms, take_rows
@@ -156,5 +157,5 @@ def _canonical_directions(explained: Floats, label_scatter: Floats) -> tuple[Flo
     whitening = label_vectors / np.sqrt(label_values)
     values, vectors = leading_eigenpairs(whitening.T @ explained @ whitening, floor=EIGENVALUE_CUT)
     if not len(values):
-        raise ValueError("The labels are uncorrelated with the features. Check the labels, or lower the ridge.")
+        raise InseparableError("The labels are uncorrelated with the features. Check the labels, or lower the ridge.")
     return values, whitening @ vectors / np.sqrt(values)

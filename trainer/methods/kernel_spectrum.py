@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainer.methods.backend import Array, Floats, namespace
+from trainer.methods.errors import InseparableError
 from trainer.methods.kernel import Kernel
 from trainer.methods.linalg import leading_eigenpairs
 
@@ -99,5 +100,5 @@ def _above_rounding(centred: Array, n_samples: int, largest_entry: float) -> tup
     cut = 10 * n_samples * float(np.finfo(np.float64).eps)
     values, vectors = leading_eigenpairs(centred, cut, cut * largest_entry)
     if not values.shape[0]:
-        raise ValueError("The kernel sees all samples as the same. Check that the features vary, or raise gamma.")
+        raise InseparableError("The kernel sees all samples as the same. Check that the features vary, or raise gamma.")
     return values, vectors

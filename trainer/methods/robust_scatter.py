@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trainer.methods.backend import Array, beside, identity, namespace, to_numpy
+from trainer.methods.errors import InseparableError
 from trainer.methods.labels import Labels
 from trainer.methods.linalg import leading_eigenpairs, median, row_blocks, smallest, squared_norms, take_rows
 from trainer.methods.scaling import ROUNDING
@@ -130,7 +131,7 @@ def _between_factor(centres: Array, counts: Array) -> Array:
     distances = xp.sqrt(xp.stack([squared_norms(centres - centres[row, :]) for row in range(n_classes)]))
     mean_distance = float(xp.sum(distances)) / (n_classes * (n_classes - 1))
     if mean_distance == 0:
-        raise ValueError("All classes have the same centre, so no direction separates them. Check the labels.")
+        raise InseparableError("All classes have the same centre, so no direction separates them. Check the labels.")
     pairs = counts[:, None] * counts / (xp.sum(counts) * (distances + CENTRE_DISTANCE_FLOOR * mean_distance))
     pairs = to_numpy(pairs) * (1 - np.eye(n_classes))
     values, vectors = leading_eigenpairs(np.diag(pairs.sum(axis=1)) - pairs)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from trainer.features.descriptor import SourceRows
 from trainer.features.sources import FeatureSource
@@ -40,6 +41,7 @@ class Scorer(ABC):
 
     source: FeatureSource
     method: str
+    learns_from_defects: ClassVar[bool] = False
 
     @property
     def key(self) -> Key:

@@ -27,8 +27,9 @@ class Deviation:
         return [len(novelty.mean) for novelty, _ in self.parts]
 
     def of(self, rows: Mapping[FeatureSource, Features]) -> Features:
-        """The deviations (cells, width), from each source's row for each cell."""
-        return np.hstack([novelty.whiten(rows[novelty.source]) * scale for novelty, scale in self.parts])
+        """The deviations (cells, width), from each source's row for each cell, or its one row for them all."""
+        parts = [novelty.whiten(rows[novelty.source]) * scale for novelty, scale in self.parts]
+        return np.hstack([np.broadcast_to(part, (max(map(len, parts)), part.shape[1])) for part in parts])
 
     def of_cells(self, table: Table, cells: Indices) -> Features:
         """The deviations of some cells of a table."""

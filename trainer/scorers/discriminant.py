@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edge_runtime.errors import BeltsightError
 from trainer.export.projection import add_projection
 from trainer.features.sources import FeatureSource
 from trainer.features.table import Features, Indices, Mask, at_most, strongest
+from trainer.methods.errors import InseparableError
 from trainer.scorers.base import Scorer, WindowGraph
 from trainer.scorers.estimators import Estimator, fit_method
 from trainer.scorers.exemplars import find_exemplars
@@ -39,6 +41,7 @@ class Discriminant(Scorer):
     contrast: Features
     """(sets, taught classes)."""
     bias: Features
+    learns_from_defects = True
 
     @property
     def present(self) -> Mask:
@@ -103,14 +106,19 @@ def fit_class_discriminants(training: TrainingSet, source: FeatureSource) -> Ite
 def _fit_planned(
     training: TrainingSet, source: FeatureSource, fit: Callable[[TrainingSet, FeatureSource, str], Discriminant]
 ) -> Iterator[Discriminant]:
-    """A discriminant is left out if the images do not have two classes that differ."""
+    """A discriminant is left out if the images do not have two classes that differ. Any other failure is an error."""
     if training.labels.any(axis=0).sum() < 2:
         return
     for method in (method for planned, method in training.plan if planned == source):
         try:
             yield fit(training, source, method)
-        except ValueError:  # the methods' word for classes that coincide
+        except InseparableError:
             continue
+        except ValueError as error:  # LinAlgError is one
+            raise BeltsightError(
+                f"Fitting {method} on the {source.name} features failed, so nothing was saved: {error} "
+                "Try another --method, and report this as a fault in Beltsight."
+            ) from error
 
 
 def _fit_on_cells(training: TrainingSet, source: FeatureSource, method: str) -> Discriminant:

@@ -50,3 +50,8 @@ def plan_for(table: Table, method: str) -> Plan:
             candidates = [preferred, *(name for name in METHODS if name != preferred)]
             plan += [(source, name) for name in (candidates if method == "auto" else [method])]
     return plan
+
+
+def preferred_only(plan: Plan) -> Plan:
+    """The first method that `plan` has for each source."""
+    return list(dict(reversed(plan)).items())

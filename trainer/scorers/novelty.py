@@ -68,7 +68,8 @@ def fit_novelty(training: TrainingSet, source: FeatureSource) -> Iterator[Novelt
     prototypes = condense((typical - mean) @ whitening, min(PROTOTYPES, len(typical)))
     novelty = Novelty(source, NOVELTY, mean, whitening, prototypes)
     training.screenings[source] = Screening(novelty.whiten, novelty.evidence(rows))
-    rare = farthest(novelty.whiten(rows[training.hard_rows(source)]), prototypes, RARE_PROTOTYPES)
+    count = RARE_PROTOTYPES if training.learns_unusual else 0
+    rare = farthest(novelty.whiten(rows[training.hard_rows(source)]), prototypes, count)
     yield replace(novelty, prototypes=np.concatenate([prototypes, rare]))
 
 

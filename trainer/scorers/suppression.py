@@ -33,13 +33,13 @@ class Suppression:
     noise: float
     reach: float
 
-    def kept_shares(self, rows: Mapping[FeatureSource, Features], cells: int) -> tuple[Features, float]:
+    def kept_shares(self, rows: Mapping[FeatureSource, Features]) -> tuple[Features, float]:
         """The share of its score that each cell of a window keeps, and the share that the window's own scores keep.
 
         A share is 0 within `reach` of a mark, and 1 from FADE beyond it. What the whole window shows is put down to
         the cell that stands out most.
         """
-        deviations = self.deviation.of({source: np.broadcast_to(x, (cells, x.shape[1])) for source, x in rows.items()})
+        deviations = self.deviation.of(rows)
         kept = ((_unexplained(deviations, self.marks, self.noise).min(axis=1) - self.reach) / FADE).clip(0, 1)
         return kept, kept[(deviations**2).sum(axis=1).argmax()]
 
@@ -71,17 +71,18 @@ def add_suppress(graph: Graph, scores: str, kept: str, grid: str) -> str:
 
 
 def fit_suppression(
-    table: Table, good: Mask, scores: Features, threshold: float, deviation: Deviation
+    table: Table, labels: Mask, scores: Features, threshold: float, deviation: Deviation
 ) -> Suppression | None:
-    """Learn the marks in taught good images, if any came near the `threshold`. `good` and `scores` are (cells,).
+    """Learn the marks in taught good images, if any came near the `threshold`. `scores` are (cells,).
 
+    `labels` is (cells, classes) with the good class first, and all False for a cell that is not to be learnt from.
     A mark that would suppress a known defect is left out.
     """
-    taught = np.array([image.taught for image in table.images])[table.copy_image[table.cell_copy]]
+    good, taught = labels[:, 0], table.taught[table.copy_image[table.cell_copy]]
     marked = np.flatnonzero(taught & good)
     if scores[marked].max(initial=-np.inf) <= threshold / 2:
         return None
-    caught = np.flatnonzero(~good & table.candidate & (scores > threshold))
+    caught = np.flatnonzero(labels[:, 1:].any(axis=1) & table.candidate & (scores > threshold))
     defects = at_most(strongest(caught, table.cell_copy, scores, 1), MAX_ROWS)
     plain = at_most(np.flatnonzero(good & table.typical), MAX_ROWS)
     return _fit_marks(table, at_most(marked, MAX_MARKED), defects, plain, deviation)

@@ -8,7 +8,7 @@ import numpy as np
 
 from trainer.data.example import Classes
 from trainer.features.sources import FeatureSource
-from trainer.features.table import Features, Indices, Mask, Table, starts_of, strongest
+from trainer.features.table import Features, Indices, Mask, Table, at_most, starts_of, strongest
 from trainer.methods import ILDA
 from trainer.scorers.base import Key
 from trainer.scorers.normaliser import Normaliser
@@ -48,12 +48,19 @@ class TrainingSet:
     device: str = "cpu"
     resumption: Resumption = field(default_factory=Resumption)
     images: Mask | None = None
+    learns_unusual: bool = True
+    """Whether the most novel good rows are learnt as good. The search for strays does not trust them."""
     screenings: dict[FeatureSource, Screening] = field(init=False, default_factory=dict)
     """The novelty scorers fill this in as they are fitted. It shows the later scorers where to look."""
 
     def subset(self, images: Mask) -> "TrainingSet":
         """The set for a fold, which starts afresh and learns only from `images`."""
         return replace(self, images=images, resumption=Resumption())
+
+    def without(self, images: Mask) -> "TrainingSet":
+        """The set with `images` taken out of its table. It starts afresh if any were learnt before."""
+        forgets = images[: self.resumption.images].any()
+        return replace(self, table=self.table.select(~images), resumption=Resumption() if forgets else self.resumption)
 
     @cached_property
     def labels(self) -> Mask:
@@ -76,7 +83,9 @@ class TrainingSet:
         return rows if source.per_window else rows[self.table.typical[rows]]
 
     def hard_rows(self, source: FeatureSource) -> Indices:
-        """The most novel rows of each good copy."""
+        """The most novel rows of each good copy or, without `learns_unusual`, some typical ones."""
+        if not self.learns_unusual:
+            return at_most(self.typical_rows(source), MAX_ROWS // 2)
         distances = self.screenings[source].distances
         rows = strongest(self.good_rows(source), self.table.row_copy(source), distances, HARD_CELLS)
         return rows[np.argsort(-distances[rows], kind="stable")[:MAX_ROWS]]

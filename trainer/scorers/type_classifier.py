@@ -29,8 +29,13 @@ class TypeClassifier:
     references: Features
     likeness: float
 
+    def class_scores(self, deviations: Features) -> Features:
+        """(cells, types + 1): the best cosine with each type's references, and then `likeness`."""
+        cosines = (self.references @ unit(deviations).T).max(axis=1).T
+        return np.column_stack([cosines, np.full(len(deviations), self.likeness)])
+
     def add_class_scores(self, window: WindowGraph) -> str:
-        """Add nodes for (cells, types + 1): the best cosine with each type's references, and then `likeness`."""
+        """The ONNX form of `class_scores`."""
         graph = window.graph
         length = graph.op("Sqrt", graph.op("Add", self.deviation.add_squares(window), 1e-12))
         unknown = graph.op("Expand", self.likeness, graph.op("Shape", length))

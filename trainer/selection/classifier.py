@@ -21,7 +21,7 @@ from trainer.scorers.discriminant import ABSENT, Discriminant, fit_class_discrim
 from trainer.scorers.training_set import TrainingSet
 from trainer.selection.choice import select_scorers
 from trainer.selection.metrics import Outcome
-from trainer.selection.model import Model, Validated, add_best_label, add_projection_output
+from trainer.selection.model import Judgement, Model, Validated, add_best_label, add_projection_output
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,15 @@ class Classifier(Model):
     scorers: Sequence[Discriminant]
     multi_label: bool
 
-    def score(self, frame: Described) -> float:
+    def judge(self, frame: Described) -> Judgement:
         (discriminant,) = self.scorers
         rows = np.concatenate(frame.sources[discriminant.source], dtype=np.float64)
-        return float(discriminant.margins(rows).mean(axis=0).max())
+        margins = discriminant.margins(rows).mean(axis=0, keepdims=True)
+        return Judgement(float(margins.max()), margins)
 
-    def decide(self, margins: Features) -> Mask:
+    def decide(self, class_scores: Features) -> Mask:
         """Each frame's labels, (frames, classes). With no positive margin, the greatest wins."""
-        return decide_labels(margins if self.multi_label else margins - margins.max(axis=1, keepdims=True)).astype(bool)
+        return decide_labels(class_scores).astype(bool) if self.multi_label else super().decide(class_scores)
 
     def add_outputs(self, graph: Graph, descriptor: Descriptor, info: ModelInfo) -> dict[str, Tensor]:
         (discriminant,) = self.scorers
@@ -47,7 +48,7 @@ class Classifier(Model):
             window = WindowGraph(body, descriptor.add(body, pixels))
             return [(discriminant.add_margins(window), "f"), (window.projected[discriminant.source], "f")]
 
-        margins, projected = add_windows(graph, "frame", info.frame.roi, descriptor.cell, per_window).results
+        margins, projected = add_windows(graph, info.frame, descriptor.cell, per_window).results
         graph.op("ReduceMean", margins, [0, 1], keepdims=0, name="class_scores")
         graph.op("ReduceMax", "class_scores", keepdims=0, name="score")
         graph.op("Identity", np.array(True), name="defect")

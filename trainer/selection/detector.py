@@ -1,6 +1,6 @@
 """The detector, which tells good from defective and says where and of which type: its fit, NumPy and ONNX forms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +10,10 @@ from edge_runtime.model.metadata import DEFAULT_SHARD, SHARD, THRESHOLD, ModelIn
 from trainer.features.describer import Described
 from trainer.features.descriptor import Descriptor
 from trainer.features.sources import POOLED, FeatureSource
-from trainer.features.table import Features, Indices, Mask, Table
+from trainer.features.table import Features, Indices, Mask, Table, strongest
 from trainer.features.windows import add_windows
 from trainer.graph import Graph, Tensor
-from trainer.progress import ProgressBar, silent
+from trainer.progress import ProgressBar, in_parallel, silent
 from trainer.scorers import fit_scorers
 from trainer.scorers.base import Scorer, WindowGraph
 from trainer.scorers.deviation import Deviation
@@ -23,13 +23,10 @@ from trainer.scorers.training_set import TrainingSet
 from trainer.scorers.type_classifier import TypeClassifier, fit_type_classifier
 from trainer.selection.choice import select_scorers
 from trainer.selection.folds import NEVER_HELD_OUT, HeldOut
-from trainer.selection.fusion import Fusion, fit_fusion
+from trainer.selection.fusion import Fusion, fit_fusion, scores_against_usual
 from trainer.selection.metrics import Outcome
-from trainer.selection.model import Model, Validated, add_best_label, add_projection_output
+from trainer.selection.model import Judgement, Model, Validated, add_best_label, add_projection_output
 from trainer.selection.threshold import AreaRule, find_threshold, fit_area_rule
-
-DEFECT = "defect"
-"""What a held-out alarm is called. Cross-validation does not name types."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +38,16 @@ class Detector(Model):
     types: TypeClassifier
     suppression: Suppression | None
 
-    def score(self, frame: Described) -> float:
-        peaks = []
-        for window in zip(*frame.sources.values(), strict=True):
-            rows = {source: x.astype(np.float64) for source, x in zip(frame.sources, window, strict=True)}
-            peaks.append(self._cell_scores(rows, frame.grid).max())
-        return float(max(peaks)) - self.area.deduction(frame.grid[0] * frame.grid[1] * len(peaks))
+    def score(self, frame: Described, frame_cells: int | None = None) -> float:
+        """A frame's score. If `frame` is only a part, `frame_cells` says how many cells the whole has."""
+        peak = max(self._cell_scores(rows, frame.grid).max() for rows in frame.windows())
+        return float(peak) - self.area.deduction(frame_cells or frame.cells)
+
+    def judge(self, frame: Described) -> Judgement:
+        windows = [{source: x.astype(np.float64) for source, x in rows.items()} for rows in frame.windows()]
+        scores = np.array([self._cell_scores(rows, frame.grid) for rows in windows]) - self.area.deduction(frame.cells)
+        class_scores = [self.types.class_scores(self.types.deviation.of(rows)) for rows in windows]
+        return Judgement(float(scores.max()), np.concatenate(class_scores), scores)
 
     def add_outputs(self, graph: Graph, descriptor: Descriptor, info: ModelInfo) -> dict[str, Tensor]:
         def per_window(body: Graph, pixels: str) -> list[tuple[str, DTypeLike]]:
@@ -57,7 +58,7 @@ class Detector(Model):
             return [(name, "f") for name in results]
 
         shard = graph.optional_input(SHARD, (np.int64, [2]), default=graph.constant([0, 1], DEFAULT_SHARD))
-        windows = add_windows(graph, "frame", info.frame.roi, descriptor.cell, per_window, shard)
+        windows = add_windows(graph, info.frame, descriptor.cell, per_window, info.frame_size, shard)
         scores, class_scores, *projected = windows.results
         graph.op("Identity", windows.origins, name="window_origins")
         graph.op("Identity", [descriptor.cell] * 2 if descriptor.cell else windows.size, name="cell_size")
@@ -84,46 +85,70 @@ class Detector(Model):
     def _cell_scores(self, rows: Mapping[FeatureSource, Features], grid: tuple[int, int]) -> Features:
         """One window's scores, (rows, columns)."""
         z = self.fusion.standardised({scorer.key: scorer.evidence(rows[scorer.source]) for scorer in self.scorers})
+        share = self.area.window_share(grid[0] * grid[1])
+        z |= {key: x * share for key, x in z.items() if key[0].per_window}
         if not self.suppression:
             return self.fusion.combine(z).reshape(grid)
-        kept, of_window = self.suppression.kept_shares(rows, grid[0] * grid[1])
+        kept, of_window = self.suppression.kept_shares(rows)
         z |= {key: np.minimum(x, x * of_window) for key, x in z.items() if key[0].per_window}
         return suppress(self.fusion.combine(z).reshape(grid), kept.reshape(grid))
 
     def _add_cell_scores(self, window: WindowGraph, pixels: str, cell: int | None) -> str:
         """The ONNX form of `_cell_scores`, as (cells, 1)."""
         graph, z = window.graph, self.fusion.add_standardised(window, self.scorers)
+        grid = graph.op("Div", graph.op("Shape", pixels, end=2), cell) if cell else graph.constant([1, 1])
+        share = self.area.add_window_share(graph, grid)
+        z |= {key: graph.op("Mul", x, share) for key, x in z.items() if key[0].per_window}
         if not self.suppression:
             return self.fusion.add_combine(graph, z)
         kept, of_window = self.suppression.add_kept_shares(window)
         z |= {key: graph.op("Min", x, graph.op("Mul", x, of_window)) for key, x in z.items() if key[0].per_window}
-        grid = graph.op("Div", graph.op("Shape", pixels, end=2), cell) if cell else graph.constant([1, 1])
         return add_suppress(graph, self.fusion.add_combine(graph, z), kept, grid)
 
 
-def fit_detector(training: TrainingSet, false_alarm_rate: float, progress: ProgressBar = silent) -> Validated:
+ThresholdRule = Callable[[Detector, float], float]
+"""Gives the threshold to use, from a detector and the threshold that its held-out good images suggest."""
+
+
+def fit_detector(
+    training: TrainingSet, false_alarm_rate: float, progress: ProgressBar = silent, rule: ThresholdRule | None = None
+) -> Validated:
     """Fit the scorers, set their fusion weights and the threshold from held-out evidence, and learn the types."""
     table, labels = training.table, training.labels
     scorers, held = select_scorers(
         training, fit_scorers, lambda scorer, rows: scorer.evidence(rows), ~labels[:, :1], progress
     )
     scorers = [scorer for scorer in scorers if scorer.key in held.evidence]
-    calibration = _Calibration(table, labels[table.copy_image, 0], scorers, held, false_alarm_rate)
-    fusion, held_scores, threshold = calibration.fit(calibration.held_out)
+    calibration = _Calibration(table, labels[table.copy_image], scorers, held, false_alarm_rate)
+    fusion, held_scores, suggested = calibration.fit(calibration.held_out)
     good_scores = held_scores[calibration.good_originals(calibration.held_out)]
-    scorers = [scorer for scorer in scorers if scorer.key in fusion.weights]
+    scorers = [scorer for scorer in scorers if scorer.key in fusion.scales]
 
-    deviation, cell_labels = _deviation(scorers, fusion), labels[table.copy_image[table.cell_copy]]
+    deviation, area = _deviation(scorers, fusion), fit_area_rule(table, good_scores, false_alarm_rate)
     scores = fusion.score({scorer.key: table.for_cells(scorer.source, scorer.evidence) for scorer in scorers})
-    detector = Detector(
-        scorers,
-        fusion,
-        fit_area_rule(table.frame_cells, good_scores, false_alarm_rate),
-        fit_type_classifier(table, cell_labels[:, 1:], scores, deviation),
-        fit_suppression(table, cell_labels[:, 0], scores, threshold, deviation),
-    )
-    outcomes = calibration.outcomes(held_scores, threshold)
-    return Validated(detector, outcomes, good_scores, threshold, calibration.background(fusion))
+
+    def complete(fitted: Sequence[Scorer], image_labels: Mask) -> Detector:
+        cell_labels = image_labels[table.copy_image[table.cell_copy]]
+        return Detector(
+            [scorer for scorer in fitted if scorer.key in fusion.scales],
+            fusion,
+            area,
+            fit_type_classifier(table, cell_labels[:, 1:], scores, deviation),
+            fit_suppression(table, cell_labels, scores, suggested, deviation),
+        )
+
+    def without(fold: int) -> Detector:
+        return complete(held.scorers[fold], labels & (held.folds != fold)[:, None])
+
+    detector = complete(scorers, labels)
+    by_fold = dict(zip(held.scorers, in_parallel(without, list(held.scorers), silent, ""), strict=True))
+    threshold = rule(detector, suggested) if rule else suggested
+    judged = calibration.nested_scores(held_scores, threshold) if threshold == suggested else held_scores
+    outcomes = calibration.outcomes(fusion, judged, threshold, by_fold, training.classes.reported)
+    unseen_by = {i.digest: by_fold[fold] for i, fold in zip(table.images, held.folds, strict=True) if fold in by_fold}
+    types = calibration.labels[:, 1:] & calibration.held_out[:, None]
+    robust = scores_against_usual(table, held.evidence, scorers, labels[:, 0] & ~table.taught, types)
+    return Validated(detector, outcomes, good_scores, threshold, calibration.background(fusion), unseen_by, robust)
 
 
 @dataclass(frozen=True)
@@ -131,10 +156,14 @@ class _Calibration:
     """Sets fusion weights and a threshold from held-out evidence. Masks and scores have an entry for each copy."""
 
     table: Table
-    good: Mask
+    labels: Mask
     scorers: Sequence[Scorer]
     held: HeldOut
     false_alarm_rate: float
+
+    @property
+    def good(self) -> Mask:
+        return self.labels[:, 0]
 
     @property
     def folds(self) -> Indices:
@@ -142,7 +171,13 @@ class _Calibration:
 
     @property
     def held_out(self) -> Mask:
-        return (self.folds != NEVER_HELD_OUT) & ~self.table.mirrored
+        """The copies whose held-out evidence counts.
+
+        A taught good image does not. It was picked for having raised an alarm, so it says nothing of how often good
+        product does, and it would lift the threshold over every real defect as faint as it.
+        """
+        corrections = self.good & self.table.taught[self.table.copy_image]
+        return (self.folds != NEVER_HELD_OUT) & ~self.table.mirrored & ~corrections
 
     def good_originals(self, copies: Mask) -> Mask:
         """Those of `copies` that count towards a threshold."""
@@ -150,27 +185,42 @@ class _Calibration:
 
     def fit(self, copies: Mask) -> tuple[Fusion, Features, float]:
         """The fusion that `copies` give, every copy's score under it, and the threshold."""
-        fusion = fit_fusion(self.table, self.held.evidence, self.scorers, copies & self.good, copies & ~self.good)
+        types = self.labels[:, 1:] & copies[:, None]
+        fusion = fit_fusion(self.table, self.held.evidence, self.scorers, copies & self.good, types)
         scores = self.table.per_copy(fusion.score(self.held.evidence))
         return fusion, scores, find_threshold(scores[self.good_originals(copies)], self.false_alarm_rate)
 
-    def outcomes(self, scores: Features, threshold: float) -> list[Outcome]:
-        """Each held-out image's outcome, judged where possible by the weights and threshold of the other folds."""
-        folds, held_out, alarms = self.folds, self.held_out, scores > threshold
+    def nested_scores(self, scores: Features, threshold: float) -> Features:
+        """`scores`, but judged where possible by the weights and the threshold of the other folds.
+
+        Each is shifted by the difference of the two thresholds, so that it lies on the same side of `threshold`.
+        """
+        folds, held_out, nested = self.folds, self.held_out, scores.copy()
         for fold in np.unique(folds[held_out]):
             others = held_out & (folds != fold)
             if self.good_originals(others).sum() >= 2:
                 _, their_scores, their_threshold = self.fit(others)
-                alarms[folds == fold] = their_scores[folds == fold] > their_threshold
-        return [
-            Outcome(image=image.name, labels=image.labels, found=(DEFECT,) if alarms[copy] else (), score=scores[copy])
-            for image, copy in zip(self.table.images, self.table.originals, strict=True)
-            if held_out[copy]
-        ]
+                nested[folds == fold] = their_scores[folds == fold] + threshold - their_threshold
+        return nested
+
+    def outcomes(
+        self, fusion: Fusion, scores: Features, threshold: float, by_fold: Mapping[int, Detector], names: Sequence[str]
+    ) -> list[Outcome]:
+        """Each held-out image's outcome. An alarm is named by its strongest cell, with the types of the other folds."""
+        table, folds, held_out, outcomes = self.table, self.folds, self.held_out, []
+        peaks = strongest(np.arange(len(table.cell_copy)), table.cell_copy, fusion.score(self.held.evidence), 1)
+        for image, copy in zip(table.images, table.originals, strict=True):
+            if held_out[copy]:
+                types, found = by_fold[folds[copy]].types, []
+                if scores[copy] > threshold:
+                    class_scores = types.class_scores(types.deviation.of_cells(table, peaks[[copy]]))
+                    found.append(names[int(class_scores.argmax())])
+                outcomes.append(Outcome(image=image.name, labels=image.labels, found=tuple(found), score=scores[copy]))
+        return outcomes
 
     def background(self, fusion: Fusion) -> float:
         """The usual total of a good cell."""
-        totals = fusion.total(fusion.standardised(self.held.evidence))
+        totals = fusion.total.of(fusion.standardised(self.held.evidence))
         return float(np.median(totals[(self.held_out & self.good)[self.table.cell_copy] & self.table.typical]))
 
 
@@ -179,6 +229,6 @@ def _deviation(scorers: Sequence[Scorer], fusion: Fusion) -> Deviation:
     parts = []
     for scorer in scorers:
         if isinstance(scorer, Novelty) and scorer.source.deviation_weight:
-            usual = fusion.weights[scorer.key]
+            usual = fusion.scales[scorer.key]
             parts.append((scorer, scorer.source.deviation_weight / (usual.centre + usual.spread)))
     return Deviation(parts)

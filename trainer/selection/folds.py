@@ -29,14 +29,14 @@ class HeldOut:
     folds: Indices
     """Each image's fold."""
     evidence: dict[Key, Features]
+    scorers: dict[int, Sequence[Scorer]]
+    """By fold, those that were fitted without it."""
 
 
 def assign_folds(table: Table, classes: Classes) -> Indices:
     """Each image's fold. Groups stay whole, and each class is spread as evenly as they allow.
 
-    A taught good image is never held out. It was picked for having raised an alarm, so it says nothing of how often
-    good product does, and holding it out would lift the threshold over every real defect as faint as it.
-    Nor are a model's only defects, if they are of one group: no discriminant would be left to calibrate.
+    A model's only defects are never held out if they are of one group: no discriminant would be left to calibrate.
     """
     labels = table.carries([classes.good, *classes.taught])
     members = defaultdict(list)
@@ -46,9 +46,10 @@ def assign_folds(table: Table, classes: Classes) -> Indices:
     lone_defects = classes.good and sum(counts[1:].any() for _, counts in groups) == 1
     folds = np.full(len(labels), NEVER_HELD_OUT)
     filled, totals = np.zeros((FOLDS, labels.shape[1])), np.maximum(labels.sum(axis=0), 1)
-    for rows, counts in sorted(groups, key=lambda group: (not group[1][0], -len(group[0]))):
-        corrections = all(table.images[row].taught for row in rows) and counts[0]
-        if corrections or (lone_defects and not counts[0]):
+    # The good images that will set the threshold go first, so that they lie in several folds.
+    sample = labels[:, 0] & ~table.taught
+    for rows, counts in sorted(groups, key=lambda group: (not sample[group[0]].any(), -len(group[0]))):
+        if lone_defects and not counts[0]:
             continue
         folds[rows] = fold = np.lexsort((filled.sum(axis=1), filled @ (counts / totals**2)))[0]
         filled[fold] += counts
@@ -65,13 +66,16 @@ def cross_validate(
     table, folds = training.table, assign_folds(training.table, training.classes)
     cell_folds = folds[table.copy_image[table.cell_copy]]
 
-    def run(fold: int) -> dict[Key, Features]:
+    def run(fold: int) -> tuple[Sequence[S], dict[Key, Features]]:
         cells, scorers = np.flatnonzero(cell_folds == fold), fit(training.subset(folds != fold))
-        return {scorer.key: table.for_cells(scorer.source, partial(score, scorer), cells) for scorer in scorers}
+        return scorers, {
+            scorer.key: table.for_cells(scorer.source, partial(score, scorer), cells) for scorer in scorers
+        }
 
     numbers = sorted(set(folds.tolist()) - {NEVER_HELD_OUT})
     evidence: dict[Key, Features] = {}
-    for scores, fold in zip(in_parallel(run, numbers, progress, "Cross-validating"), numbers, strict=True):
+    results = dict(zip(numbers, in_parallel(run, numbers, progress, "Cross-validating"), strict=True))
+    for fold, (_, scores) in results.items():
         for key, values in scores.items():
             evidence.setdefault(key, np.full((len(cell_folds), *values.shape[1:]), np.nan))[cell_folds == fold] = values
-    return HeldOut(folds, evidence)
+    return HeldOut(folds, evidence, {fold: scorers for fold, (scorers, _) in results.items()})

@@ -1,11 +1,13 @@
 """Fusion: one score from many scorers.
 
-Each scorer's evidence is standardised by what good frames reach. A cell's score is their weighted sum, or any one
-scorer's own alarm if that is higher, so that no confident scorer can outvote another that sees something gross.
+Each scorer's evidence is standardised by what good frames reach, and a cell's score is their weighted sum. The weights
+suit the taught defects as a whole, and would drown a scorer that alone sees another kind. So the score is also at least
+that of each guard: the sum that good photos alone would give, the sum that each type alone would give, and each
+scorer's own alarm.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -20,76 +22,129 @@ ALARM, ALARM_OFFSET = 0.5, 2.5
 """A scorer's own alarm is `ALARM * z - ALARM_OFFSET`. It stays out of the range in which good frames differ."""
 PRIOR_IMAGES = 4
 """A scorer's AUROC is drawn towards its source's prior, as if so many more defects had shown that."""
+USUAL_SHARE = 2 / 3
+"""At least this share of the good photos is taken to be good."""
+_TRIMMING_ROUNDS = 3
+GUARD_KNEE, GUARD_SLOPE = 2.5, 3.0
+"""A guard's sum counts in full from about the threshold up. Below, it falls away, so it adds no noise to the score."""
 
 
 @dataclass(frozen=True)
-class FusionWeight:
-    """One scorer's part: `z = (evidence - centre) / spread` enters the sum times `weight`."""
+class Scale:
+    """What good frames reach with one scorer: its `z` is `(evidence - centre) / spread`."""
 
     centre: float
     spread: float
-    weight: float
+
+
+@dataclass(frozen=True)
+class WeightedSum:
+    """Fusion weights for some scorers' z, such that held-out good frames score about 0, give or take 1."""
+
+    weights: dict[Key, float]
+    offset: float = 0.0
+
+    def of(self, z: Mapping[Key, Features]) -> Features:
+        """Each cell's sum."""
+        return reduce(np.add, (weight * z[key] for key, weight in self.weights.items())) + self.offset
+
+    def add(self, graph: Graph, scaled: Mapping[Key, str]) -> str:
+        """The ONNX form of `of`, for the results of `Fusion.add_standardised`."""
+        terms = [graph.op("Mul", scaled[key], weight / ALARM) for key, weight in self.weights.items()]
+        return graph.op("Sum", self.offset, *terms)
 
 
 @dataclass(frozen=True)
 class Fusion:
-    """Held-out good frames score about 0, give or take 1."""
+    """The scorers' scales, their weighted sum, and the sums that guard against its blind spots."""
 
-    weights: dict[Key, FusionWeight]
-    offset: float = 0.0
+    scales: dict[Key, Scale]
+    total: WeightedSum
+    guards: Sequence[WeightedSum] = ()
 
     def standardised(self, evidence: Mapping[Key, Features]) -> dict[Key, Features]:
         """Each scorer's z. Missing evidence counts as that of a usual good frame."""
-        return {key: np.nan_to_num((evidence[key] - part.centre) / part.spread) for key, part in self.weights.items()}
-
-    def total(self, z: Mapping[Key, Features]) -> Features:
-        """The weighted sum."""
-        return reduce(np.add, (part.weight * z[key] for key, part in self.weights.items())) + self.offset
+        return _standardised(self.scales, evidence)
 
     def score(self, evidence: Mapping[Key, Features]) -> Features:
         """Each cell's score."""
         return self.combine(self.standardised(evidence))
 
     def combine(self, z: Mapping[Key, Features]) -> Features:
-        """The weighted sum, or the highest alarm."""
-        return reduce(np.maximum, (ALARM * each - ALARM_OFFSET for each in z.values()), self.total(z))
+        """The weighted sum, or the highest guard or alarm."""
+        others = [ALARM * each - ALARM_OFFSET for each in z.values()]
+        for guard in (guard.of(z) for guard in self.guards):
+            others.append(np.minimum(guard, GUARD_SLOPE * guard - (GUARD_SLOPE - 1) * GUARD_KNEE))
+        return reduce(np.maximum, others, self.total.of(z))
 
     def add_standardised(self, window: WindowGraph, scorers: Sequence[Scorer]) -> dict[Key, str]:
         """The ONNX form of `standardised`, as (cells, 1) and times ALARM, which a scorer folds into its constants."""
         scaled = {}
         for scorer in scorers:
-            part = self.weights[scorer.key]
-            rows = scorer.add_evidence(window, part.centre, part.spread / ALARM)
+            scale = self.scales[scorer.key]
+            rows = scorer.add_evidence(window, scale.centre, scale.spread / ALARM)
             scaled[scorer.key] = window.sources[scorer.source].spread(window.graph, rows)
         return scaled
 
     def add_combine(self, graph: Graph, scaled: Mapping[Key, str]) -> str:
         """The ONNX form of `combine`, for the results of `add_standardised`."""
-        terms = [graph.op("Mul", each, self.weights[key].weight / ALARM) for key, each in scaled.items()]
-        highest = graph.op("Sub", graph.op("Max", *scaled.values()), ALARM_OFFSET)
-        return graph.op("Max", graph.op("Sum", self.offset, *terms), highest)
+        others = [graph.op("Sub", graph.op("Max", *scaled.values()), ALARM_OFFSET)]
+        if self.guards:
+            guard = graph.op("Max", *(guard.add(graph, scaled) for guard in self.guards))
+            steep = graph.op("Sub", graph.op("Mul", guard, GUARD_SLOPE), (GUARD_SLOPE - 1) * GUARD_KNEE)
+            others.append(graph.op("Min", guard, steep))
+        return graph.op("Max", self.total.add(graph, scaled), *others)
 
 
 def fit_fusion(
-    table: Table, evidence: Mapping[Key, Features], scorers: Sequence[Scorer], good: Mask, bad: Mask
+    table: Table, evidence: Mapping[Key, Features], scorers: Sequence[Scorer], good: Mask, types: Mask
 ) -> Fusion:
-    """Weigh the `scorers` by how well their held-out `evidence` tells the `good` copies from the `bad`."""
-    weights, defects = {}, len(set(table.copy_image[bad].tolist()))
-    layers = len({scorer.source for scorer in scorers if scorer.source.is_network_layer})
+    """Weigh the `scorers` by how well their `evidence` tells `good` copies from those of `types` (copies, types)."""
+    peaks = {scorer.key: table.per_copy(evidence[scorer.key]) for scorer in scorers}
+    scorers = [scorer for scorer in scorers if not np.isnan(peaks[scorer.key][good]).all()]
+    scales = {}
     for scorer in scorers:
-        source, peaks = scorer.source, table.per_copy(evidence[scorer.key])
-        usual = peaks[good & ~np.isnan(peaks)]
-        if not len(usual):
-            continue
-        skill = (defects * auroc(peaks[bad], usual) + PRIOR_IMAGES * source.prior_auroc) / (defects + PRIOR_IMAGES)
-        discount = scorer.prior_weight / (layers if source.is_network_layer else 1) ** 0.5
-        weights[scorer.key] = FusionWeight(
-            centre=float(usual.mean()),
-            spread=float(max(usual.std(), scorer.min_spread(usual.mean()), 1e-3)),
-            weight=float(ndtri(max(skill, 0.501))) * discount,
-        )
-    rough = Fusion(weights)
-    totals = table.per_copy(rough.total(rough.standardised(evidence)))[good]
-    spread = max(totals.std(), 0.3 * sum(part.weight for part in weights.values()))
-    scaled = {key: replace(part, weight=part.weight / spread) for key, part in weights.items()}
-    return Fusion(scaled, -totals.mean() / spread)
+        centre, spread = (float(moment(peaks[scorer.key][good])) for moment in (np.nanmean, np.nanstd))
+        scales[scorer.key] = Scale(centre, max(spread, scorer.min_spread(centre), 1e-3))
+    z = _standardised(scales, evidence)
+    layers = len({scorer.source for scorer in scorers if scorer.source.is_network_layer})
+
+    def weighted_sum(chosen: Sequence[Scorer], bad: Mask) -> WeightedSum:
+        weights, defects = {}, len(set(table.copy_image[bad].tolist()))
+        for scorer in chosen:
+            source, own = scorer.source, peaks[scorer.key]
+            skill = defects * auroc(own[bad], own[good]) + PRIOR_IMAGES * source.prior_auroc
+            discount = scorer.prior_weight / (layers if source.is_network_layer else 1) ** 0.5
+            weights[scorer.key] = float(ndtri(max(skill / (defects + PRIOR_IMAGES), 0.501))) * discount
+        totals = table.per_copy(WeightedSum(weights).of(z))[good]
+        spread = max(totals.std(), 0.3 * sum(weights.values()))
+        return WeightedSum({key: weight / spread for key, weight in weights.items()}, -totals.mean() / spread)
+
+    taught = [own for own in types.T if own.any()]
+    guards = [weighted_sum(scorers, own) for own in taught] if len(taught) > 1 else []
+    untaught = [scorer for scorer in scorers if not scorer.learns_from_defects]
+    if taught or len(untaught) < len(scorers):
+        guards.append(weighted_sum(untaught, np.zeros_like(good)))
+    return Fusion(scales, weighted_sum(scorers, np.asarray(types.any(axis=1))), guards)
+
+
+def scores_against_usual(
+    table: Table, evidence: Mapping[Key, Features], scorers: Sequence[Scorer], good: Mask, types: Mask
+) -> Features:
+    """The scores of the `good` images, under a fusion that only the lower USUAL_SHARE of them set.
+
+    A stray among them would otherwise widen the very scale on which it should stand out.
+    """
+    usual = good
+    for _ in range(_TRIMMING_ROUNDS):
+        fusion = fit_fusion(table, evidence, scorers, usual[table.copy_image] & ~table.mirrored, types)
+        scores = table.per_copy(fusion.score(evidence))[table.originals]
+        usual = good & (scores <= np.quantile(scores[good], USUAL_SHARE, method="lower"))
+    return scores[good]
+
+
+def _standardised(scales: Mapping[Key, Scale], evidence: Mapping[Key, Features]) -> dict[Key, Features]:
+    return {
+        key: np.nan_to_num((evidence.get(key, np.full(1, np.nan)) - scale.centre) / scale.spread)
+        for key, scale in scales.items()
+    }

@@ -1,12 +1,13 @@
 """Metrics of how a model did on labelled images, held out during training or given to `evaluate`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from pydantic import BaseModel
 from scipy.stats import binomtest, mannwhitneyu
 
+from trainer.data.example import Classes
 from trainer.features.table import Features, Mask
 
 CONFIDENCE = 0.95
@@ -62,9 +63,17 @@ class Outcome(BaseModel, frozen=True):
         """Whether a detector's verdict, or a plain classifier's labels, are the true ones."""
         return bool(self.found) != (good_class in self.labels) if good_class else set(self.found) == set(self.labels)
 
+    def is_misnamed(self, types: Collection[str]) -> bool:
+        """Whether a detector that knows these `types` caught a defect of one, and called it something else."""
+        return bool(self.found and set(types) & set(self.labels)) and self.found[0] not in self.labels
+
+    def is_wholly_right(self, classes: Classes) -> bool:
+        """Whether both the verdict and the name are right."""
+        return self.is_right(classes.good) and not self.is_misnamed(classes.taught)
+
 
 class Figures(BaseModel, frozen=True):
-    """A detector has the first three, a plain classifier the last three."""
+    """A detector has the first four, a plain classifier the last three."""
 
     detected: Rate | None = None
     false_alarms: Rate | None = None
@@ -91,13 +100,18 @@ class Figures(BaseModel, frozen=True):
         ]
 
 
-def figures_of(outcomes: Sequence[Outcome], good_class: str | None) -> Figures:
-    """The rates of a detector whose good class is `good_class`, or of a plain classifier."""
+def figures_of(outcomes: Sequence[Outcome], good_class: str | None, types: Collection[str] = ()) -> Figures:
+    """The rates of a detector whose good class is `good_class`, or of a plain classifier.
+
+    A detector's names are counted on the defects that it caught, if they are of its `types`.
+    """
     if good_class:
         good = np.array([good_class in outcome.labels for outcome in outcomes], bool)
         alarm = np.array([bool(outcome.found) for outcome in outcomes], bool)
         scores = np.array([outcome.score for outcome in outcomes])
+        caught = [outcome for outcome in outcomes if outcome.found and set(types) & set(outcome.labels)]
         return Figures(
+            correct=Rate.of(np.array([not outcome.is_misnamed(types) for outcome in caught])) if caught else None,
             detected=Rate.of(alarm[~good]),
             false_alarms=Rate.of(alarm[good]),
             auroc=auroc(scores[~good], scores[good]) if good.any() and not good.all() else None,

@@ -1,18 +1,29 @@
 """What a detector and a plain classifier have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from edge_runtime.model.metadata import ModelInfo
 from trainer.features.describer import Described
 from trainer.features.descriptor import Descriptor
-from trainer.features.table import Features
+from trainer.features.table import Features, Mask
 from trainer.graph import Graph, Tensor
 from trainer.scorers.base import Scorer
 from trainer.selection.metrics import Outcome
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What a model's NumPy form makes of a frame."""
+
+    score: float
+    class_scores: Features
+    """(cells, labels). A plain classifier has one row, for the frame."""
+    cell_scores: Features | None = None
+    """(windows, rows, columns). A plain classifier has none."""
 
 
 @dataclass(frozen=True)
@@ -22,8 +33,12 @@ class Model(ABC):
     scorers: Sequence[Scorer]
 
     @abstractmethod
-    def score(self, frame: Described) -> float:
-        """The NumPy form: a frame's score."""
+    def judge(self, frame: Described) -> Judgement:
+        """The NumPy form."""
+
+    def decide(self, class_scores: Features) -> Mask:
+        """The labels that each row of `class_scores` gives."""
+        return np.asarray(np.arange(class_scores.shape[1]) == class_scores.argmax(axis=1, keepdims=True))
 
     @abstractmethod
     def add_outputs(self, graph: Graph, descriptor: Descriptor, info: ModelInfo) -> dict[str, Tensor]:
@@ -44,6 +59,10 @@ class Validated:
     threshold: float = 0
     background: float = 0
     """The usual total of a good cell."""
+    unseen_by: Mapping[str, Model] = field(default_factory=dict)
+    """By an image's digest, a detector that was fitted without it."""
+    scores_against_usual: Features = field(default_factory=lambda: np.empty(0))
+    """Like `good_scores`, on a scale that strays among them cannot widen."""
 
 
 def add_projection_output(graph: Graph, projected: str) -> dict[str, Tensor]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_runtime.model.metadata import GoodScores
-from trainer.features.table import Features
+from trainer.features.table import Features, Table
 from trainer.graph import Graph
 
 TAIL_SCORES = 12
@@ -24,6 +24,17 @@ class AreaRule:
     """In a usual training image. Smaller frames are left as they are."""
     slope: float
     """The score by which the chance of a false alarm falls e-fold."""
+    window_cells: int
+    """In a usual training window."""
+
+    def window_share(self, cells: int) -> float:
+        """How much the scorers of a whole window count in one of so many cells. Means over fewer cells vary more."""
+        return min(1, cells / self.window_cells)
+
+    def add_window_share(self, graph: Graph, grid: str) -> str:
+        """The ONNX form of `window_share`, for a window whose rows and columns are `grid`."""
+        cells = graph.cast(graph.op("ReduceProd", grid, keepdims=0), "f")
+        return graph.op("Min", graph.op("Div", cells, float(self.window_cells)), 1.0)
 
     def deduction(self, cells: int) -> float:
         """By how much the scores of a frame of so many cells are lowered."""
@@ -35,15 +46,22 @@ class AreaRule:
         return graph.op("Mul", graph.op("Log", area), self.slope)
 
 
-def fit_area_rule(frame_cells: int, good_scores: Features, false_alarm_rate: float) -> AreaRule:
-    """Fit the rule to the held-out scores of good frames that have `frame_cells` cells."""
-    return AreaRule(frame_cells, max(USUAL_EXCESS, fit_tail(good_scores, false_alarm_rate)[2]))
+def fit_area_rule(table: Table, good_scores: Features, false_alarm_rate: float) -> AreaRule:
+    """Fit the rule to the held-out scores of the good images in `table`."""
+    windows = np.bincount(table.window_copy)[table.originals]
+    window_cells = int(np.median([image.cells for image in table.images] / windows))
+    return AreaRule(table.frame_cells, max(USUAL_EXCESS, fit_tail(good_scores, false_alarm_rate)[2]), window_cells)
 
 
 def find_threshold(good_scores: Features, false_alarm_rate: float) -> float:
     """Find the threshold from two or more held-out scores of good frames."""
     start, share, length = fit_tail(good_scores, false_alarm_rate)
     return start + length * math.log(share / false_alarm_rate)
+
+
+def usual_threshold(false_alarm_rate: float) -> float:
+    """How far above the median of good frames the threshold usually lies."""
+    return USUAL_EXCESS * math.log(0.5 / false_alarm_rate)
 
 
 def fit_tail(good_scores: Features, false_alarm_rate: float) -> tuple[float, float, float]:

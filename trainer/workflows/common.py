@@ -1,35 +1,50 @@
-"""The stages that `train` and `teach` share: fit a model, export it, check the file, and write it with its state."""
+"""The stages that `train` and `teach` share: export a model, check the file, and write it with its state."""
 
 import uuid
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from edge_runtime.atomic import atomic_path
 from edge_runtime.errors import BeltsightError
 from edge_runtime.model.inspector import Inspector
-from edge_runtime.model.metadata import ModelInfo
+from edge_runtime.model.metadata import GoodScores, ModelInfo
 from trainer.backbones.grid import WINDOW_CELLS
 from trainer.data.audit import read_pixels
-from trainer.data.example import Example
+from trainer.data.example import Classes, Example
 from trainer.export.model_file import export_model
 from trainer.export.parity import check_export, milliseconds_per_frame
-from trainer.export.state import TrainingState, state_path, write_state
-from trainer.export.summary import TrainingSummary
+from trainer.export.state import TrainingState, write_model_and_state
+from trainer.export.summary import ThresholdOrigin, TrainingSummary
+from trainer.export.verdict import Verdict, verdict_on
 from trainer.features.describer import Describer
+from trainer.features.table import Image
 from trainer.methods import ILDA
 from trainer.methods.backend import require_device
 from trainer.progress import ProgressBar
 from trainer.scorers.discriminant import Discriminant
 from trainer.scorers.training_set import Resumption, TrainingSet
-from trainer.selection.classifier import fit_classifier
-from trainer.selection.detector import fit_detector
+from trainer.selection.good_sample import GoodSample
 from trainer.selection.metrics import Outcome, figures_of
 from trainer.selection.model import Validated
+from trainer.selection.test_piece import TestPiece
 from trainer.selection.threshold import describe_good_scores
+
+MIN_EXAMPLES = 3
+"""With fewer pieces of a class, holding one out leaves too little to learn from."""
+MOSTLY_RIGHT = 2 / 3
+
+
+@dataclass(frozen=True)
+class ThresholdBasis:
+    """Where a threshold came from. `frames` is how many good frames stand behind it, if they are not the photos."""
+
+    origin: ThresholdOrigin = "training"
+    frames: int | None = None
+    good_scores: GoodScores | None = None
+    sample: GoodSample | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,8 @@ class Fitted:
     validated: Validated
     method: str
     false_alarm_rate: float
+    basis: ThresholdBasis
+    test_piece: TestPiece | None
 
     @property
     def discriminants(self) -> list[Discriminant]:
@@ -60,12 +77,20 @@ class Saved:
     frame_size: tuple[int, int]
     milliseconds_per_frame: float
     notes: list[str]
+    strays: Sequence[Example]
+    """The photos that were given as good, and set aside."""
+
+    @property
+    def verdict(self) -> Verdict:
+        """Whether the model is ready, and the next step."""
+        return verdict_on(self.inspector.info, self.outcomes)
 
     def lines(self) -> list[tuple[str, str]]:
         """Title and value of each fact."""
         width, height = self.frame_size
         speed = f"{self.milliseconds_per_frame:.1f} ms for {width} x {height}, on one core of this computer"
-        return [*self.summary.lines(self.inspector.info), ("Time per frame", speed)]
+        strays = [("Set aside", stray.name) for stray in self.strays]
+        return [*self.summary.lines(self.inspector.info), ("Time per frame", speed), *strays]
 
 
 def check_device(device: str) -> None:
@@ -76,14 +101,51 @@ def check_device(device: str) -> None:
         raise BeltsightError(str(error)) from error
 
 
-def fit_model(training: TrainingSet, false_alarm_rate: float, progress: ProgressBar) -> Validated:
-    """Fit a detector or, if there is no good class, a plain classifier."""
-    if training.classes.good:
-        return fit_detector(training, false_alarm_rate, progress)
-    return fit_classifier(training, progress)
+def vouched_for(really_good: Iterable[Path], photos: Iterable[Path]) -> set[Path]:
+    """Those of the good `photos` that are, or lie in, one of the paths `really_good`. Each must name some."""
+    resolved, vouched = {photo: photo.resolve() for photo in photos}, set()
+    for path in really_good:
+        place = path.resolve()
+        if not (named := {photo for photo, real in resolved.items() if real.is_relative_to(place)}):
+            raise BeltsightError(f"{path}: is not among the good photos. Give --really-good the path that was printed.")
+        vouched |= named
+    return vouched
 
 
-def save(fitted: Fitted, examples: Sequence[Example], notes: list[str], output: Path, progress: ProgressBar) -> Saved:
+def stray_notes(count: int) -> list[str]:
+    """What to do about photos that were set aside, if any were."""
+    note = (
+        f"Good photos that were set aside: {count}. They stand far out from the rest, and would hide defects like "
+        "them. If one shows a defect, move it to that class. If it really is good, run this again with "
+        "--really-good and its path."
+    )
+    return [note] if count else []
+
+
+def short_of_examples(images: Sequence[Image], outcomes: Sequence[Outcome], classes: Classes) -> dict[str, str]:
+    """The taught classes that need more examples, each with a note. `outcomes` must be held out."""
+    notes = {}
+    for name in classes.taught:
+        pieces = len({image.group for image in images if name in image.labels})
+        right = [outcome.is_wholly_right(classes) for outcome in outcomes if name in outcome.labels]
+        if 0 < pieces < MIN_EXAMPLES:
+            notes[name] = f"{name!r} needs more examples: it has {pieces}, and {MIN_EXAMPLES} pieces are the least."
+        elif sum(right) < MOSTLY_RIGHT * len(right):
+            notes[name] = (
+                f"{name!r} needs more examples: {sum(right)} of its {len(right)} photos were found and named "
+                "correctly when they were held out."
+            )
+    return notes
+
+
+def save(
+    fitted: Fitted,
+    examples: Sequence[Example],
+    strays: Sequence[Example],
+    notes: list[str],
+    output: Path,
+    progress: ProgressBar,
+) -> Saved:
     """Export, compare the file with the fitted model on `examples`, and only then write `output` and its state.
 
     `notes` say what was noticed in the photos.
@@ -91,30 +153,30 @@ def save(fitted: Fitted, examples: Sequence[Example], notes: list[str], output: 
     model, describer, summary = fitted.validated.model, fitted.describer, _summary(fitted)
     content = export_model(model, describer.descriptor, _info(fitted, summary))
     inspector = Inspector(content)
-    on_cpu = describer if describer.device == "cpu" else Describer(describer.descriptor, describer.frame)
-    check_export(inspector, model, on_cpu, [example.path for example in examples], progress)
+    if describer.device != "cpu":
+        describer = Describer(describer.descriptor, describer.frame, describer.usual_size)
+    check_export(inspector, model, describer, examples, progress)
+    write_model_and_state(output, content, _state(fitted, summary.state_id))
 
-    with atomic_path(output) as model_draft, atomic_path(state_path(output)) as state_draft:
-        model_draft.write_bytes(content)
-        write_state(_state(fitted, summary.state_id), state_draft)
     pixels = read_pixels(examples[0].path, describer.frame)
     size, milliseconds = (pixels.shape[1], pixels.shape[0]), milliseconds_per_frame(inspector, pixels)
-    return Saved(
-        inspector, summary, examples, fitted.validated.outcomes, size, milliseconds, [*notes, *summary.advice()]
-    )
+    notes = [*stray_notes(len(strays)), *notes, *summary.advice()]
+    return Saved(inspector, summary, examples, fitted.validated.outcomes, size, milliseconds, notes, strays)
 
 
 def _summary(fitted: Fitted) -> TrainingSummary:
-    training, validated = fitted.training, fitted.validated
+    training, validated, basis = fitted.training, fitted.validated, fitted.basis
     return TrainingSummary(
         state_id=uuid.uuid4().hex,
         images=Counter(sorted(label for image in training.table.images for label in image.labels)),
         methods={scorer.source.name: scorer.method for scorer in fitted.discriminants},
         false_alarm_rate=fitted.false_alarm_rate,
-        calibration_images=len(validated.good_scores),
-        cross_validated=figures_of(validated.outcomes, training.classes.good),
+        calibration_images=len(validated.good_scores) if basis.frames is None else basis.frames,
+        cross_validated=figures_of(validated.outcomes, training.classes.good, training.classes.taught),
         descriptor_device=fitted.describer.device,
         fitting_device=training.device,
+        threshold_origin=basis.origin,
+        test_piece=fitted.test_piece,
     )
 
 
@@ -127,7 +189,7 @@ def _info(fitted: Fitted, summary: TrainingSummary) -> ModelInfo:
         frame_size=fitted.frame_size,
         threshold=float(np.float32(validated.threshold)),
         background=validated.background,
-        good_scores=describe_good_scores(validated.good_scores) if classes.good else None,
+        good_scores=(fitted.basis.good_scores or describe_good_scores(validated.good_scores)) if classes.good else None,
         window_side=descriptor.cell * WINDOW_CELLS if classes.good and descriptor.cell else None,
         descriptor=descriptor.name,
         method=fitted.method,
@@ -143,4 +205,12 @@ def _state(fitted: Fitted, state_id: str) -> TrainingState:
         if isinstance(scorer.estimator, ILDA)
     }
     resumption = Resumption(len(table.images), learnt)
-    return TrainingState(state_id, fitted.describer.descriptor, classes, table, resumption, fitted.validated.outcomes)
+    return TrainingState(
+        state_id,
+        fitted.describer.descriptor,
+        classes,
+        table,
+        resumption,
+        fitted.validated.outcomes,
+        fitted.basis.sample,
+    )

@@ -1,13 +1,16 @@
-"""`beltsight train`: labels -> audit -> features -> scorers -> selection -> export."""
+"""`beltsight train`: labels -> audit -> features -> strays -> scorers -> selection -> test piece -> export."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.prepare import Box
-from trainer.data.audit import Audit, audit
+from trainer.data.audit import Audit, audit, read_pixels
 from trainer.data.example import Classes, Example, check_labels, find_classes
+from trainer.data.likeness import nearly_alike
 from trainer.data.reading import read_labelled
 from trainer.export.model_file import check_destination
 from trainer.features.describer import Describer
@@ -16,7 +19,13 @@ from trainer.progress import ProgressBar, silent
 from trainer.scorers.estimators import plan_for
 from trainer.scorers.training_set import TrainingSet
 from trainer.selection.cells import build_table
-from trainer.workflows.common import Fitted, Saved, check_device, fit_model, save
+from trainer.selection.classifier import fit_classifier
+from trainer.selection.detector import Detector, fit_detector
+from trainer.selection.stand_ins import STAND_INS, sample_of_stand_ins
+from trainer.selection.strays import fit_without_strays
+from trainer.selection.test_piece import run_test_piece
+from trainer.selection.threshold import describe_good_scores
+from trainer.workflows.common import Fitted, Saved, ThresholdBasis, check_device, save, short_of_examples, vouched_for
 
 MIN_GROUPS = 3
 SMALL_IMAGE = 128
@@ -38,6 +47,7 @@ class Settings:
     roi: Box | None = None
     scale: float | None = None
     weights: Sequence[Path] = ()
+    really_good: Sequence[Path] = ()
 
 
 def train(data: Path, output: Path, settings: Settings | None = None, progress: ProgressBar = silent) -> Saved:
@@ -49,16 +59,48 @@ def train(data: Path, output: Path, settings: Settings | None = None, progress: 
     examples = labelled.examples
     classes = find_classes(examples, data, settings.good, settings.no_good_class)
     check_labels(examples, classes)
+    good = [example for example in examples if classes.good in example.labels]
+    vouched = vouched_for(settings.really_good, (example.path for example in good))
     audited = audit(examples, progress)
     examples = audited.examples
-    _check_enough(examples, classes, data)
+    _check_enough([example for example in examples if example.path not in vouched], classes, data)
 
     describer = _describer(audited, settings)
     table = build_table(examples, classes, describer, audited.size, progress)
-    training = TrainingSet(table, classes, plan_for(table, settings.method), settings.device)
-    validated = fit_model(training, settings.false_alarm_rate, progress)
-    fitted = Fitted(describer, audited.size, training, validated, settings.method, settings.false_alarm_rate)
-    return save(fitted, examples, [*labelled.notes, *audited.notes], output, progress)
+    images = [i.model_copy(update={"taught": e.path in vouched}) for i, e in zip(table.images, examples, strict=True)]
+    training = TrainingSet(replace(table, images=images), classes, plan_for(table, settings.method), settings.device)
+    if classes.good:
+        fitted = _fit_detector(training, audited, describer, settings, progress)
+    else:
+        validated, rate = fit_classifier(training, progress), settings.false_alarm_rate
+        fitted = Fitted(describer, audited.size, training, validated, settings.method, rate, ThresholdBasis(), None)
+
+    learnt = {image.name for image in fitted.training.table.images}
+    strays = [example for example in examples if example.name not in learnt]
+    thin = short_of_examples(fitted.training.table.images, fitted.validated.outcomes, classes)
+    return save(fitted, examples, strays, [*labelled.notes, *audited.notes, *thin.values()], output, progress)
+
+
+def _fit_detector(
+    training: TrainingSet, audited: Audit, describer: Describer, settings: Settings, progress: ProgressBar
+) -> Fitted:
+    """Fit without the strays, widen the threshold if the good photos are nearly alike, and run the test piece."""
+    rate, paths = settings.false_alarm_rate, {example.name: example.path for example in audited.examples}
+    training, validated = fit_without_strays(training, rate, progress)
+    good = [i for i in training.table.images if training.classes.good in i.labels and not i.taught]
+    good = [good[index] for index in np.random.default_rng(0).permutation(len(good))]
+
+    basis, detector = ThresholdBasis(), validated.model
+    if nearly_alike([audited.thumbnails[paths[image.name]] for image in good], [image.group for image in good]):
+        assert isinstance(detector, Detector)
+        windows = [describer.middle_window(read_pixels(paths[i.name], describer.frame)) for i in good[:STAND_INS]]
+        if sample := sample_of_stand_ins(windows, describer, detector, validated.threshold, rate):
+            basis = ThresholdBasis("stand-ins", None, describe_good_scores(sample.scores), sample)
+            validated = fit_detector(training, rate, progress, lambda *_: sample.threshold)
+
+    photos = ((read_pixels(paths[i.name], describer.frame), validated.unseen_by[i.digest]) for i in good)
+    test_piece = run_test_piece(photos, describer, validated.threshold, progress)
+    return Fitted(describer, audited.size, training, validated, settings.method, rate, basis, test_piece)
 
 
 def _describer(audited: Audit, settings: Settings) -> Describer:
@@ -71,7 +113,7 @@ def _describer(audited: Audit, settings: Settings) -> Describer:
     if settings.roi and min(settings.roi[2:]) < min_side:
         raise BeltsightError(f"The region of interest {list(settings.roi)} must be at least {min_side} pixels a side.")
     frame = audited.frame.model_copy(update={"roi": settings.roi, "min_side": min_side})
-    return Describer(descriptor, frame, settings.device)
+    return Describer(descriptor, frame, None if settings.no_good_class else audited.size, settings.device)
 
 
 def _check_enough(examples: Sequence[Example], classes: Classes, data: Path) -> None:

@@ -2,14 +2,21 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge_runtime.frames.prepare import FrameSpec
 from edge_runtime.model.session import open_session
 from trainer.features.windows import add_windows
 from trainer.graph import Graph
 
 
-def cut(frame, roi=None, cell=16):
+def cut(frame, roi=None, cell=16, usual_size=None):
     graph = Graph()
-    windows = add_windows(graph, "frame", roi, cell, lambda body, window: [(body.op("Identity", window), np.uint8)])
+    windows = add_windows(
+        graph,
+        FrameSpec(channels=1, roi=roi),
+        cell,
+        lambda body, window: [(body.op("Identity", window), np.uint8)],
+        usual_size,
+    )
     outputs = {windows.origins: (np.int64, None), windows.results[0]: (np.uint8, None)}
     return open_session(graph.to_model({"frame": (np.uint8, ["h", "w", 1])}, outputs), "test").run(
         None, {"frame": frame}
@@ -26,6 +33,14 @@ def test_windows_cover_every_pixel_with_its_own_value(height, width, cell):
     assert np.array_equal(pasted[:height, :width], frame)
     assert all(side % cell == 0 and side <= 24 * cell for side in windows.shape[1:3])
     assert windows.size <= 1.25 * (height + cell) * (width + cell)
+
+
+@given(st.integers(64, 700), st.integers(64, 700))
+def test_only_a_side_of_the_training_size_is_padded(height, width):
+    frame = np.random.default_rng(0).integers(1, 256, (height, width, 1), np.uint8)
+    origins, windows = cut(frame, usual_size=(width, 63))
+    assert (origins[:, 0].min(), origins[:, 0].max() + windows.shape[1]) == (0, height)
+    assert windows.shape[2] == cut(frame)[1].shape[2]
 
 
 def test_origins_are_in_the_whole_frames_pixels():

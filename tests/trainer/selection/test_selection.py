@@ -12,7 +12,7 @@ from trainer.features.sources import FILTERS, POOLED
 from trainer.features.table import Image, Table
 from trainer.scorers.estimators import plan_for
 from trainer.selection.folds import NEVER_HELD_OUT, assign_folds
-from trainer.selection.fusion import Fusion, FusionWeight
+from trainer.selection.fusion import Fusion, Scale, WeightedSum
 from trainer.selection.metrics import Rate, auroc, images_needed
 from trainer.selection.threshold import find_threshold
 
@@ -86,5 +86,6 @@ def test_one_per_cent_takes_299_images():
 
 
 def test_a_confident_scorer_cannot_outvote_a_gross_novelty():
-    fusion = Fusion({(FILTERS, "novelty"): FusionWeight(0, 1, 0.01), (FILTERS, "ilda"): FusionWeight(0, 1, 1)})
+    weights = {(FILTERS, "novelty"): 0.01, (FILTERS, "ilda"): 1}
+    fusion = Fusion(dict.fromkeys(weights, Scale(0, 1)), WeightedSum(weights))
     assert fusion.score({(FILTERS, "novelty"): np.array([20.0]), (FILTERS, "ilda"): np.array([-1000.0])})[0] > 5

@@ -197,11 +197,21 @@ def test_the_file_names_its_projections_and_references(cloth_model):
     assert {"threshold", "filters.projection", "filters.references", "pooled.projection", "pooled.references"} <= names
 
 
-def test_a_file_that_differs_from_the_fitted_model_is_not_saved(cloth_photos, tmp_path, monkeypatch):
+def with_higher_scores(model):
+    total = model.fusion.total
+    return replace(model, fusion=replace(model.fusion, total=replace(total, offset=total.offset + 0.5)))
+
+
+def with_swapped_types(model):
+    return replace(model, types=replace(model.types, references=model.types.references[::-1]))
+
+
+@pytest.mark.parametrize("spoil", [with_higher_scores, with_swapped_types])
+def test_a_file_that_differs_from_the_fitted_model_is_not_saved(cloth_photos, tmp_path, monkeypatch, spoil):
     export = common.export_model
 
     def faulty(model, *rest):
-        return export(replace(model, fusion=replace(model.fusion, offset=model.fusion.offset + 0.5)), *rest)
+        return export(spoil(model), *rest)
 
     monkeypatch.setattr(common, "export_model", faulty)
     (tmp_path / "m.onnx").write_bytes(b"the earlier model")

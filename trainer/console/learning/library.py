@@ -9,7 +9,7 @@ from typing import NamedTuple
 from edge_runtime.errors import BeltsightError
 from edge_runtime.model.inspector import Inspector
 from edge_runtime.model.metadata import ModelInfo
-from trainer.export.state import state_path
+from trainer.export.state import has_state
 
 
 class ModelFile(NamedTuple):
@@ -32,7 +32,7 @@ class Library:
         """By id. Of several copies, one that has its training state beside it."""
         with self._lock:
             found = [model for path in self._paths() if (model := self._open(path))]
-        return {model.id: model for model in sorted(found, key=lambda model: state_path(model.path).exists())}
+        return {model.id: model for model in sorted(found, key=lambda model: has_state(model.path))}
 
     def _paths(self) -> Iterator[Path]:
         for place in self._places:

@@ -19,12 +19,13 @@ from edge_runtime.updates.push import push_model
 from trainer.console.config import ConsoleConfig
 from trainer.console.learning.examples import GOOD, Labelled, label_frames
 from trainer.console.learning.frames import Frames
-from trainer.console.learning.lessons import latest_lesson, record_lesson, untaught_counts, untaught_events
 from trainer.console.learning.library import Library, ModelFile
+from trainer.console.learning.versions import latest_version, record_version, untaught_counts, untaught_events
 from trainer.console.records.database import Database
 from trainer.console.records.live import station_states
 from trainer.data.example import GOOD_NAMES, name_key
 from trainer.export.state import state_path
+from trainer.export.verdict import blindness
 from trainer.workflows.teach import Taught, teach
 
 DEFAULT_KEY = Path("beltsight.key")
@@ -32,7 +33,7 @@ NO_GOOD_CLASS = "This model has no good class. Give the frame one of its classes
 
 
 class Teacher:
-    """Models are named by their ids. One lesson or push runs at a time."""
+    """Models are named by their ids. Only one is taught or pushed at a time."""
 
     def __init__(self, config: ConsoleConfig, database: Database, frames: Frames) -> None:
         self._config = config
@@ -43,11 +44,11 @@ class Teacher:
         self.library = Library([*config.models, self._folder])
 
     def overview(self) -> list[dict[str, Any]]:
-        """Each model that a station runs, with what it has yet to learn, and the lesson that waits to be pushed."""
+        """Each model that a station runs, with what it has yet to learn, and the version that waits to be pushed."""
         files, models = self.library.models(), []
         with self._database.reading() as db:
             for model, stations in _users(db).items():
-                file, lesson = files.get(model), latest_lesson(db, model)
+                file, version = files.get(model), latest_version(db, model)
                 models.append(
                     {
                         "model": model,
@@ -56,7 +57,7 @@ class Teacher:
                         "problem": None if file else _not_here(model),
                         "classes": [label for label in file.info.labels if label != UNKNOWN] if file else [],
                         "untaught": untaught_counts(db, model),
-                        "lesson": lesson and lesson | {"untaught": untaught_counts(db, lesson["model"])},
+                        "version": version and version | {"untaught": untaught_counts(db, version["model"])},
                     }
                 )
         return models
@@ -69,23 +70,26 @@ class Teacher:
                 raise BeltsightError(_not_here(model))
             labelled = self._gather(file)
             output = self._folder / f"{datetime.now():%Y-%m-%d-%H%M%S}-{new_id()[:4]}.onnx"
-            taught = teach(file.path, [example for example, _ in labelled.examples], output)
+            examples = [example for example, _ in labelled.examples]
+            # Someone looked at each dismissed frame, so none is set aside as a stray.
+            dismissed = [example.path for example in examples if file.info.good_class and example.labels == (GOOD,)]
+            taught = teach(file.path, examples, output, really_good=dismissed)
             events = [event for _, together in labelled.examples for event in together]
             result, new_model = _result(taught, labelled), taught.saved.inspector.model_id
             with self._database.writing() as db:
-                replaced = record_lesson(db, new_model, model, output.name, events, result)
+                replaced = record_version(db, new_model, model, output.name, events, result)
             for name in replaced:
                 for path in (self._folder / name, state_path(self._folder / name)):
                     path.unlink(missing_ok=True)
             return {"model": new_model, "result": result}
 
     def push(self, parent: str, model: str, stations: Collection[str] | None) -> list[dict[str, Any]]:
-        """Send the lesson `model` to the cameras that run `parent`, on `stations` or on all. Raises BeltsightError."""
+        """Send the version `model` to the cameras that run `parent`, on `stations` or on all. Raises BeltsightError."""
         with self._alone():
             key = self._key()
             with self._database.writing() as db:
-                lesson, states = latest_lesson(db, parent), station_states(db)
-                if lesson is None or lesson["model"] != model or lesson["stale"]:
+                version, states = latest_version(db, parent), station_states(db)
+                if version is None or version["model"] != model or version["stale"]:
                     raise BeltsightError("The reviews have changed since that model was taught. Teach again.")
                 users = _users(db).get(parent, {})
                 targets = {name: cameras for name, cameras in users.items() if stations is None or name in stations}
@@ -97,7 +101,7 @@ class Teacher:
             for station in sorted(targets, key=lambda name: states[name].status != "online"):
                 whole = len(targets[station]) == len(states[station].models)
                 for camera in [None] if whole else targets[station]:
-                    outcomes.append(self._push_to(station, camera, self._folder / lesson["file"], key))
+                    outcomes.append(self._push_to(station, camera, self._folder / version["file"], key))
             return outcomes
 
     def _push_to(self, station: str, camera: str | None, file: Path, key: Path) -> dict[str, Any]:
@@ -163,14 +167,16 @@ def _for_plain_classifier(labelled: Labelled, info: ModelInfo) -> Labelled:
 
 
 def _result(taught: Taught, labelled: Labelled) -> dict[str, Any]:
-    good = taught.saved.inspector.info.good_class
+    classes, good = taught.classes, taught.classes.good
+    info = taught.saved.inspector.info
+    blind = blindness(taught.saved.summary, info.threshold)
     rows = {example.name: events[0]["row"] for example, events in labelled.examples}
     frames = [
         {
             "row": rows[after.image],
             "labels": after.labels,
-            "before": {"found": before.found, "right": before.is_right(good)},
-            "after": {"found": after.found, "right": after.is_right(good)},
+            "before": {"found": before.found, "right": before.is_wholly_right(classes)},
+            "after": {"found": after.found, "right": after.is_wholly_right(classes)},
         }
         for before, after in taught.new
     ]
@@ -182,6 +188,7 @@ def _result(taught: Taught, labelled: Labelled) -> dict[str, Any]:
             "right_after": sum(after.is_right(good) for _, after in taught.earlier),
             "worse": sum(before.is_right(good) and not after.is_right(good) for before, after in taught.earlier),
         },
-        "lines": taught.lines(),
+        "lines": [*taught.lines(), *taught.saved.summary.threshold_lines(info)] if good else taught.lines(),
+        "warnings": [*([f"{blind} {blind.next_step}"] if blind else []), *taught.needs_examples.values()],
         "held": [{"row": event["row"], "reason": reason} for event, reason in labelled.held],
     }

@@ -56,7 +56,7 @@ CREATE TABLE rolls (
 CREATE INDEX rolls_by_name ON rolls (station, name);
 CREATE INDEX rolls_to_grade ON rolls (running) WHERE grade IS NULL;
 
--- A lesson is a model that the console made. `root` is the first model of its line of descent.
+-- Each row is a model version that the console made. `root` is the first model of its line of descent.
 CREATE TABLE lessons (
     model TEXT PRIMARY KEY, parent TEXT NOT NULL, root TEXT NOT NULL, file TEXT NOT NULL, time_ms INTEGER NOT NULL,
     sent INTEGER NOT NULL DEFAULT 0, result TEXT NOT NULL

@@ -16,17 +16,19 @@ function drawFrame({ row, labels, before, after }) {
   return [eventLink(row, picture, labels.join(", ")), verdict(before), verdict(after)];
 }
 
-function drawResult({ frames, earlier, lines, held }) {
+function drawResult({ frames, earlier, lines, held, warnings = [] }) {
   const right = (side) => frames.filter((frame) => frame[side].right).length;
   const wrong = frames.length - right("after");
   const of = (part, whole) => `${number(part)} of ${number(whole)}`;
   const scores = [
-    ["Reviewed frames", of(right("before"), frames.length), el("b", {}, of(right("after"), frames.length))],
+    ["Reviewed frames, held out", of(right("before"), frames.length), el("b", {}, of(right("after"), frames.length))],
     ["Earlier photos", of(earlier.right_before, earlier.photos), el("b", {}, of(earlier.right_after, earlier.photos))],
   ];
   const wrongFirst = frames.toSorted((a, b) => a.after.right - b.after.right);
   return [
     table(["Judged right", "Before", "After"], scores),
+    el("small", {}, "Each frame was judged by a model that had not seen it. A tick needs the right name too."),
+    warnings.map((warning) => el("p", { class: "notice" }, warning)),
     wrong > 0 &&
       el("p", { class: "notice" }, `Still wrong: ${count(wrong, "frame")}. Review more of that kind, and teach again.`),
     earlier.worse > 0 &&
@@ -72,41 +74,41 @@ export function teachingPanel(signal) {
 
   function actionButton(entry, verb, text, doing, enabled, work) {
     const onlyLeftOut = ({ stale, untaught, result }) => !stale && total(untaught) <= result.held.length;
-    const next = enabled && !(verb === "teach" && entry.lesson && onlyLeftOut(entry.lesson));
+    const next = enabled && !(verb === "teach" && entry.version && onlyLeftOut(entry.version));
     const active = busy?.model === entry.model && busy.verb === verb;
     const attributes = { class: next ? "primary" : "", disabled: !enabled || !!busy, "aria-busy": String(active) };
     return el("button", { ...attributes, onclick: () => run(entry.model, verb, work) }, active ? doing : text);
   }
 
-  function drawLesson(entry) {
-    const { lesson } = entry;
+  function drawVersion(entry) {
+    const { version } = entry;
     const stations = Object.keys(entry.stations);
     function choice(name) {
       const onchange = ({ target }) => (target.checked ? skipped.delete(name) : skipped.add(name));
       return el("label", {}, el("input", { type: "checkbox", checked: !skipped.has(name), onchange }), name);
     }
     const chosen = () => stations.filter((name) => stations.length === 1 || !skipped.has(name));
-    const push = () => post("push", { parent: entry.model, model: lesson.model, stations: chosen() });
+    const push = () => post("push", { parent: entry.model, model: version.model, stations: chosen() });
     return el(
       "div",
-      { class: "lesson" },
+      { class: "version" },
       el(
         "div",
         { class: "row" },
-        el("h3", {}, "New model ", short(lesson.model)),
-        el("small", {}, when(lesson.time_ms)),
+        el("h3", {}, "New model ", short(version.model)),
+        el("small", {}, when(version.time_ms)),
       ),
-      drawResult(lesson.result),
-      lesson.stale && el("p", { class: "notice" }, "A review has changed since. Teach again."),
+      drawResult(version.result),
+      version.stale && el("p", { class: "notice" }, "A review has changed since. Teach again."),
       stations.length > 1 && el("div", { class: "targets" }, stations.map(choice)),
-      actionButton(entry, "push", "Sign and push", "Pushing…", !lesson.stale, push),
+      actionButton(entry, "push", "Sign and push", "Pushing…", !version.stale, push),
     );
   }
 
   function drawModel(entry) {
-    const { lesson, untaught } = entry;
+    const { version, untaught } = entry;
     const waiting = total(untaught);
-    const more = !lesson || lesson.stale || total(lesson.untaught) > 0;
+    const more = !version || version.stale || total(version.untaught) > 0;
     const teach = () => post("teach", { model: entry.model }).then(() => []);
     const sorts = teachable(untaught).map(([review, value]) => `${number(value)} ${review}`);
     return el(
@@ -132,7 +134,7 @@ export function teachingPanel(signal) {
           waiting > 0 && !entry.problem,
           teach,
         ),
-      lesson && drawLesson(entry),
+      version && drawVersion(entry),
     );
   }
 

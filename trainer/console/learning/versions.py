@@ -1,7 +1,8 @@
-"""The books on teaching: which model came from which, and which reviews each has learnt.
+"""Model versions: which model came from which, and which reviews each has learnt.
 
 A review is for the model that raised its event, and for that model's relatives. So a model for another product, put on
 the same camera, is not taught the old product's frames; and after a rollback, what was undone can be taught again.
+The records' format calls their table `lessons`.
 """
 
 import json
@@ -36,13 +37,13 @@ def untaught_events(db: sqlite3.Connection, model: str) -> list[Record]:
     return [as_record(event) for event in events]
 
 
-def record_lesson(
+def record_version(
     db: sqlite3.Connection, model: str, parent: str, file: str, events: Iterable[Record], result: dict[str, Any]
 ) -> list[str]:
-    """Note a new model. Returns the files of the parent's earlier lessons that were never sent, which it replaces."""
+    """Note a new model. Returns the files of the parent's earlier versions that were never sent, which it replaces."""
     unsent = db.execute("SELECT model, file FROM lessons WHERE parent = ? AND NOT sent", [parent]).fetchall()
     for table in ("lessons", "taught"):
-        db.executemany(f"DELETE FROM {table} WHERE model = ?", [[lesson["model"]] for lesson in unsent])
+        db.executemany(f"DELETE FROM {table} WHERE model = ?", [[version["model"]] for version in unsent])
     db.execute(
         "INSERT INTO lessons (model, parent, root, file, time_ms, result) VALUES (?, ?, ?, ?, ?, ?)",
         [model, parent, _family(db, parent)["root"], file, now_ms(), json.dumps(result)],
@@ -50,22 +51,22 @@ def record_lesson(
     db.execute("INSERT INTO taught SELECT ?, row, reviewed_ms FROM taught WHERE model = ?", [model, parent])
     learnt = [[model, event["row"], event["reviewed_ms"]] for event in events]
     db.executemany("INSERT OR REPLACE INTO taught VALUES (?, ?, ?)", learnt)
-    return [lesson["file"] for lesson in unsent]
+    return [version["file"] for version in unsent]
 
 
-def latest_lesson(db: sqlite3.Connection, parent: str) -> dict[str, Any] | None:
+def latest_version(db: sqlite3.Connection, parent: str) -> dict[str, Any] | None:
     """The newest model that was made from `parent`. It is `stale` if a review that it learnt has since changed."""
-    lesson = db.execute("SELECT * FROM lessons WHERE parent = ? ORDER BY rowid DESC", [parent]).fetchone()
-    if lesson is None:
+    version = db.execute("SELECT * FROM lessons WHERE parent = ? ORDER BY rowid DESC", [parent]).fetchone()
+    if version is None:
         return None
     changed = db.execute(
         "SELECT 1 FROM taught t JOIN events e USING (row) WHERE t.model = ? AND t.reviewed_ms != e.reviewed_ms"
         " AND (t.row, t.reviewed_ms) NOT IN (SELECT row, reviewed_ms FROM taught WHERE model = ?)",
-        [lesson["model"], parent],
+        [version["model"], parent],
     ).fetchone()
-    return dict(lesson) | {"result": json.loads(lesson["result"]), "stale": changed is not None}
+    return dict(version) | {"result": json.loads(version["result"]), "stale": changed is not None}
 
 
 def _family(db: sqlite3.Connection, model: str) -> dict[str, str]:
-    lesson = db.execute("SELECT root FROM lessons WHERE model = ?", [model]).fetchone()
-    return {"model": model, "root": lesson["root"] if lesson else model}
+    version = db.execute("SELECT root FROM lessons WHERE model = ?", [model]).fetchone()
+    return {"model": model, "root": version["root"] if version else model}
