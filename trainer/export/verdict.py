@@ -43,11 +43,11 @@ def verdict_on(info: ModelInfo, outcomes: Sequence[Outcome]) -> Verdict:
 
 def blindness(summary: TrainingSummary, threshold: float) -> Verdict | None:
     """The verdict on a model that misses its test piece's glaring mark."""
-    if not (hole := summary.test_piece and summary.test_piece.glaring_miss(threshold)):
+    if not (mark := summary.test_piece and summary.test_piece.glaring_miss(threshold)):
         return None
     return Verdict(
         False,
-        f"it misses a glaring simulated hole, {hole.width} pixels wide.",
+        f"it misses a glaring simulated {mark.kind}, {mark.width} pixels wide.",
         "Set a lower threshold, or calibrate again on product that is surely good."
         if summary.threshold_origin in ("calibration", "hand")
         else "Take marked photos out of the good ones, keep edges and rollers out of view with --roi, and train again.",

@@ -88,6 +88,18 @@ class Table:
             {source: rows[windows if source.per_window else cells] for source, rows in self.features.items()},
         )
 
+    def windows_as_images(self) -> tuple["Table", Mask, Indices]:
+        """A table without features, with an image for each window of the originals; its cells; and each one's image."""
+        windows = np.isin(self.window_copy, self.originals)
+        cells, image = windows[self.cell_window], self.copy_image[self.window_copy[windows]]
+        each, cell_window = np.arange(len(image)), (windows.cumsum() - 1)[self.cell_window[cells]]
+        images, mirrored = [self.images[index] for index in image], np.zeros(len(image), bool)
+        return (
+            Table(images, each, mirrored, each, cell_window, self.typical[cells], self.candidate[cells], {}),
+            cells,
+            image,
+        )
+
     @cached_property
     def cell_copy(self) -> Indices:
         """Each cell's copy."""

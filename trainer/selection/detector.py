@@ -26,7 +26,7 @@ from trainer.selection.folds import NEVER_HELD_OUT, HeldOut
 from trainer.selection.fusion import Fusion, fit_fusion, scores_against_usual
 from trainer.selection.metrics import Outcome
 from trainer.selection.model import Judgement, Model, Validated, add_best_label, add_projection_output
-from trainer.selection.threshold import AreaRule, find_threshold, fit_area_rule
+from trainer.selection.threshold import AreaRule, fit_area_rule, outliers, robust_threshold
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,13 @@ def fit_detector(
         training, fit_scorers, lambda scorer, rows: scorer.evidence(rows), ~labels[:, :1], progress
     )
     scorers = [scorer for scorer in scorers if scorer.key in held.evidence]
-    calibration = _Calibration(table, labels[table.copy_image], scorers, held, false_alarm_rate)
+    sample, doubtful = labels[:, 0] & ~table.taught, np.zeros(len(labels), bool)
+    types = labels[table.copy_image, 1:] & ~table.mirrored[:, None]
+    robust = scores_against_usual(table, held.evidence, scorers, sample, types)
+    doubtful[sample] = outliers(robust)
+    calibration = _Calibration(
+        table, labels[table.copy_image], doubtful[table.copy_image], scorers, held, false_alarm_rate
+    )
     fusion, held_scores, suggested = calibration.fit(calibration.held_out)
     good_scores = held_scores[calibration.good_originals(calibration.held_out)]
     scorers = [scorer for scorer in scorers if scorer.key in fusion.scales]
@@ -146,8 +152,6 @@ def fit_detector(
     judged = calibration.nested_scores(held_scores, threshold) if threshold == suggested else held_scores
     outcomes = calibration.outcomes(fusion, judged, threshold, by_fold, training.classes.reported)
     unseen_by = {i.digest: by_fold[fold] for i, fold in zip(table.images, held.folds, strict=True) if fold in by_fold}
-    types = calibration.labels[:, 1:] & calibration.held_out[:, None]
-    robust = scores_against_usual(table, held.evidence, scorers, labels[:, 0] & ~table.taught, types)
     return Validated(detector, outcomes, good_scores, threshold, calibration.background(fusion), unseen_by, robust)
 
 
@@ -157,13 +161,15 @@ class _Calibration:
 
     table: Table
     labels: Mask
+    doubtful: Mask
+    """Of good images that score too high to be trusted. They are judged like the rest, but set nothing."""
     scorers: Sequence[Scorer]
     held: HeldOut
     false_alarm_rate: float
 
     @property
     def good(self) -> Mask:
-        return self.labels[:, 0]
+        return self.labels[:, 0] & ~self.doubtful
 
     @property
     def folds(self) -> Indices:
@@ -176,7 +182,7 @@ class _Calibration:
         A taught good image does not. It was picked for having raised an alarm, so it says nothing of how often good
         product does, and it would lift the threshold over every real defect as faint as it.
         """
-        corrections = self.good & self.table.taught[self.table.copy_image]
+        corrections = self.labels[:, 0] & self.table.taught[self.table.copy_image]
         return (self.folds != NEVER_HELD_OUT) & ~self.table.mirrored & ~corrections
 
     def good_originals(self, copies: Mask) -> Mask:
@@ -188,7 +194,7 @@ class _Calibration:
         types = self.labels[:, 1:] & copies[:, None]
         fusion = fit_fusion(self.table, self.held.evidence, self.scorers, copies & self.good, types)
         scores = self.table.per_copy(fusion.score(self.held.evidence))
-        return fusion, scores, find_threshold(scores[self.good_originals(copies)], self.false_alarm_rate)
+        return fusion, scores, robust_threshold(scores[self.good_originals(copies)], self.false_alarm_rate)
 
     def nested_scores(self, scores: Features, threshold: float) -> Features:
         """`scores`, but judged where possible by the weights and the threshold of the other folds.

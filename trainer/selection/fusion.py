@@ -24,7 +24,9 @@ PRIOR_IMAGES = 4
 """A scorer's AUROC is drawn towards its source's prior, as if so many more defects had shown that."""
 USUAL_SHARE = 2 / 3
 """At least this share of the good photos is taken to be good."""
-_TRIMMING_ROUNDS = 3
+_TRIMMING_ROUNDS = 2
+_WAY_TO_DEFECTS = 0.08
+"""A discriminant's least spread, as a share of the way to its defects. Nearer to good than that, it shows no stray."""
 GUARD_KNEE, GUARD_SLOPE = 2.5, 3.0
 """A guard's sum counts in full from about the threshold up. Below, it falls away, so it adds no noise to the score."""
 
@@ -97,7 +99,12 @@ class Fusion:
 
 
 def fit_fusion(
-    table: Table, evidence: Mapping[Key, Features], scorers: Sequence[Scorer], good: Mask, types: Mask
+    table: Table,
+    evidence: Mapping[Key, Features],
+    scorers: Sequence[Scorer],
+    good: Mask,
+    types: Mask,
+    least_spreads: Mapping[Key, float] | None = None,
 ) -> Fusion:
     """Weigh the `scorers` by how well their `evidence` tells `good` copies from those of `types` (copies, types)."""
     peaks = {scorer.key: table.per_copy(evidence[scorer.key]) for scorer in scorers}
@@ -105,7 +112,9 @@ def fit_fusion(
     scales = {}
     for scorer in scorers:
         centre, spread = (float(moment(peaks[scorer.key][good])) for moment in (np.nanmean, np.nanstd))
-        scales[scorer.key] = Scale(centre, max(spread, scorer.min_spread(centre), 1e-3))
+        scales[scorer.key] = Scale(
+            centre, max(spread, scorer.min_spread(centre), (least_spreads or {}).get(scorer.key, 0), 1e-3)
+        )
     z = _standardised(scales, evidence)
     layers = len({scorer.source for scorer in scorers if scorer.source.is_network_layer})
 
@@ -135,11 +144,19 @@ def scores_against_usual(
 
     A stray among them would otherwise widen the very scale on which it should stand out.
     """
-    usual = good
+    defects, least_spreads, oddness = types.any(axis=1), {}, np.zeros(len(good))
+    for scorer in scorers:
+        peaks = table.per_copy(evidence[scorer.key])
+        own = np.nan_to_num(peaks[table.originals])
+        low, median, high = np.quantile(own[good], [0.25, 0.5, 0.75])
+        oddness = np.maximum(oddness, (own - median) / max(high - low, scorer.min_spread(median), 1e-3))
+        if scorer.learns_from_defects and not np.isnan(peaks[defects]).all():
+            least_spreads[scorer.key] = _WAY_TO_DEFECTS * float(np.nanmedian(peaks[defects]) - median)
+    scores = oddness
     for _ in range(_TRIMMING_ROUNDS):
-        fusion = fit_fusion(table, evidence, scorers, usual[table.copy_image] & ~table.mirrored, types)
-        scores = table.per_copy(fusion.score(evidence))[table.originals]
         usual = good & (scores <= np.quantile(scores[good], USUAL_SHARE, method="lower"))
+        fusion = fit_fusion(table, evidence, scorers, usual[table.copy_image] & ~table.mirrored, types, least_spreads)
+        scores = table.per_copy(fusion.score(evidence))[table.originals]
     return scores[good]
 
 

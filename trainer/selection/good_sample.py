@@ -8,7 +8,7 @@ import numpy as np
 from trainer.features.describer import Described
 from trainer.features.table import Features, Indices
 from trainer.selection.detector import Detector
-from trainer.selection.threshold import find_threshold
+from trainer.selection.threshold import robust_threshold
 
 SAMPLE_FRAMES = 48
 
@@ -27,5 +27,5 @@ class GoodSample:
         scores = np.array([detector.score(*frame) for frame in zip(self.windows, self.cells.tolist(), strict=True)])
         if (scores > self.threshold).sum() <= (self.scores > self.threshold).sum():
             return self.threshold
-        rise = find_threshold(scores, false_alarm_rate) - find_threshold(self.scores, false_alarm_rate)
+        rise = robust_threshold(scores, false_alarm_rate) - robust_threshold(self.scores, false_alarm_rate)
         return self.threshold + max(rise, 0)

@@ -3,28 +3,30 @@
 Left in, one teaches the model that its defect is normal, and lifts the threshold over every defect like it.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
-from trainer.features.table import Features, Mask
+from trainer.features.table import Features, Mask, Table
 from trainer.progress import ProgressBar
 from trainer.scorers import fit_scorers
+from trainer.scorers.base import Key, Scorer
 from trainer.scorers.estimators import preferred_only
 from trainer.scorers.training_set import Resumption, TrainingSet
 from trainer.selection.detector import fit_detector
-from trainer.selection.fusion import USUAL_SHARE, scores_against_usual
+from trainer.selection.fusion import scores_against_usual
 from trainer.selection.model import Validated
+from trainer.selection.threshold import MIN_SCORES, outliers
 
-STRAY = 5.5
-"""How far above the median a stray's score lies, in robust deviations. Real good product has a long tail."""
-HELD_OUT_STRAY = 8
-"""The same for held-out scores, which are also high for a good photo of a rare kind."""
-MIN_PHOTOS = 5
-"""Fewer do not show what is usual."""
-MIN_SPREAD = 0.5
-"""Good frames' scores have a deviation of about 1. A few may agree more closely by chance."""
+MARKED, ODD = 5.5, 8
+"""How far above the median a stray lies, in robust deviations: in the rough fit, and when it is held out.
+Held-out scores are also high for a good photo of a rare kind, which the model should learn."""
+WINDOW_TAIL = 2
+"""By how much MARKED rises for e times as many windows, each of which is a chance to stand out."""
+PART_OF_PRODUCT = 2 / 3
+"""A mark that more than this share of the good photos have belongs to the product, as a selvedge does."""
 
 
 def fit_without_strays(
@@ -37,7 +39,7 @@ def fit_without_strays(
     training = _without(training, marked_strays(training))
     validated = fit_detector(training, false_alarm_rate, progress)
     odd = np.zeros(len(training.table.images), bool)
-    odd[training.labels[:, 0] & ~training.table.taught] = outliers(validated.scores_against_usual, HELD_OUT_STRAY)
+    odd[training.labels[:, 0] & ~training.table.taught] = outliers(validated.scores_against_usual, ODD)
     if (rest := _without(training, odd)) is training:
         return training, validated
     return rest, fit_detector(rest, false_alarm_rate, progress)
@@ -49,16 +51,6 @@ def _without(training: TrainingSet, strays: Mask) -> TrainingSet:
     return training.without(strays) if strays.any() and len({image.group for image in kept}) > 1 else training
 
 
-def outliers(scores: Features, limit: float = STRAY) -> Mask:
-    """Which of these scores of good photos are strays'. They are never more than USUAL_SHARE leaves."""
-    if len(scores) < MIN_PHOTOS:
-        return np.zeros(len(scores), bool)
-    low, median, usual, high = np.quantile(scores, [0.25, 0.5, USUAL_SHARE, 0.75], method="lower")
-    # The upper quartile is itself a stray's if there are many, so its distance is bounded by the lower one's.
-    spread = max((median - low + min(high - median, 3 * max(median - low, MIN_SPREAD))) / 1.35, MIN_SPREAD)
-    return np.asarray(scores > max(median + limit * spread, usual))
-
-
 def marked_strays(training: TrainingSet) -> Mask:
     """Which images are strays by a mark on them. One rough fit finds them, even if several have the same mark.
 
@@ -67,11 +59,25 @@ def marked_strays(training: TrainingSet) -> Mask:
     table = training.table
     suspects = training.labels[:, 0] & ~table.taught
     strays, cells = np.zeros_like(suspects), {s: rows for s, rows in table.features.items() if not s.per_window}
-    if not cells or suspects.sum() < MIN_PHOTOS:
+    if not cells or suspects.sum() < MIN_SCORES:
         return strays
     table, plan = replace(table, features=cells), preferred_only(training.plan)
     scorers = fit_scorers(replace(training, table=table, plan=plan, resumption=Resumption(), learns_unusual=False))
     evidence = {scorer.key: table.for_cells(scorer.source, scorer.evidence) for scorer in scorers}
     types = training.labels[table.copy_image, 1:] & ~table.mirrored[:, None]
-    strays[suspects] = outliers(scores_against_usual(table, evidence, scorers, suspects, types))
-    return strays
+    strays[suspects] = outliers(scores_against_usual(table, evidence, scorers, suspects, types), MARKED)
+    marked = _with_marked_window(table, evidence, scorers, suspects)
+    return strays | marked if marked.sum() <= PART_OF_PRODUCT * suspects.sum() else strays
+
+
+def _with_marked_window(
+    table: Table, evidence: Mapping[Key, Features], scorers: Sequence[Scorer], suspects: Mask
+) -> Mask:
+    """The `suspects` with a window that stands out. Half of the photos may be marked, yet few of the windows."""
+    windows, cells, image = table.windows_as_images()
+    good, marked = suspects[image], np.zeros_like(suspects)
+    if good.sum() > suspects.sum():
+        own = {key: values[cells] for key, values in evidence.items()}
+        scores = scores_against_usual(windows, own, scorers, good, np.zeros((len(good), 0), bool))
+        marked[image[good][outliers(scores, MARKED + WINDOW_TAIL * np.log(good.sum() / suspects.sum()))]] = True
+    return marked

@@ -66,9 +66,11 @@ class TestPiece(BaseModel, frozen=True):
         return min((m.width for m in itertools.takewhile(lambda m: m.score > threshold, marks)), default=None)
 
     def glaring_miss(self, threshold: float) -> Mark | None:
-        """The largest strong hole, if it passes."""
-        hole = max((m for m in self.marks if (m.kind, m.contrast) == ("hole", STRONG)), key=lambda m: m.width)
-        return None if hole.score > threshold else hole
+        """The largest strong hole or spot, if either passes."""
+        largest = max(mark.width for mark in self.marks)
+        return next(
+            (m for m in self.marks if (m.contrast, m.width) == (STRONG, largest) and m.score <= threshold), None
+        )
 
     def lines(self, threshold: float) -> list[tuple[str, str]]:
         """Title and value for each kind of mark."""

@@ -6,14 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_runtime.model.metadata import GoodScores
-from trainer.features.table import Features, Table
+from trainer.features.table import Features, Mask, Table
 from trainer.graph import Graph
+from trainer.selection.metrics import images_needed
 
 TAIL_SCORES = 12
 USUAL_EXCESS = 0.7
 """By how much a high good score usually exceeds the next lower ones. Scores are standardised, so this is known."""
 USUAL_WEIGHT = 4
 MIN_SPREAD = 0.1
+OUTLIER = 4.5
+"""A good frame that scores so many robust deviations above the median does not count towards a threshold."""
+MIN_SCORES = 5
+"""Fewer do not show what is usual."""
+SURE_SCORES = 20
+"""With fewer, their spread is so uncertain that an outlier must lie farther out."""
+LEAST_USUAL_SPREAD = 1
+"""The deviation that good frames' scores are scaled to. A few may agree more closely by chance."""
+BULK, BULK_WEIGHT, BULK_TAIL = 0.8, 20, 1.7
+"""The quantile up to which faint strays hardly move the scores; how many scores USUAL_EXCESS counts for; and how much
+longer the tail of real good product is than its bulk suggests."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,32 @@ def find_threshold(good_scores: Features, false_alarm_rate: float) -> float:
     """Find the threshold from two or more held-out scores of good frames."""
     start, share, length = fit_tail(good_scores, false_alarm_rate)
     return start + length * math.log(share / false_alarm_rate)
+
+
+def outliers(scores: Features, limit: float = OUTLIER) -> Mask:
+    """Which of these scores of good frames lie over `limit` robust deviations above their median."""
+    if len(scores) < MIN_SCORES:
+        return np.zeros(len(scores), bool)
+    limit *= max(1, math.sqrt(SURE_SCORES / len(scores)))
+    low, median, high = np.quantile(scores, [0.25, 0.5, 0.75])
+    # The upper quartile is itself a stray's if there are many, so its distance is bounded by the lower one's.
+    between = median - low + min(high - median, 3 * max(median - low, LEAST_USUAL_SPREAD))
+    return np.asarray(scores > median + limit * max(between / 1.35, LEAST_USUAL_SPREAD))
+
+
+def robust_threshold(good_scores: Features, false_alarm_rate: float) -> float:
+    """Like `find_threshold`, for scores among which some may be of faint defects.
+
+    Those would make up the tail of a few dozen scores. So until there are scores enough to back the rate, up to half
+    of the threshold is extrapolated from their bulk.
+    """
+    (median, start), count = np.quantile(good_scores, [0.5, BULK]), len(good_scores)
+    length = ((start - median) / math.log(0.5 / (1 - BULK)) * count + USUAL_EXCESS * BULK_WEIGHT) / (
+        count + BULK_WEIGHT
+    )
+    from_bulk = float(start + BULK_TAIL * length * math.log((1 - BULK) / false_alarm_rate))
+    backed = min(1, max(0.5, count / images_needed(false_alarm_rate)))
+    return backed * find_threshold(good_scores, false_alarm_rate) + (1 - backed) * from_bulk
 
 
 def usual_threshold(false_alarm_rate: float) -> float:

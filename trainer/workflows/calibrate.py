@@ -24,8 +24,7 @@ from trainer.features.table import Indices, at_most
 from trainer.progress import ProgressBar, silent
 from trainer.selection.good_sample import SAMPLE_FRAMES, GoodSample
 from trainer.selection.metrics import Rate
-from trainer.selection.strays import outliers
-from trainer.selection.threshold import describe_good_scores, find_threshold, usual_threshold
+from trainer.selection.threshold import describe_good_scores, outliers, robust_threshold, usual_threshold
 from trainer.workflows.common import stray_notes, vouched_for
 
 MIN_FRAMES = 10
@@ -66,7 +65,7 @@ def recalibrate(
     vouched, scores = vouched_for(really_good, paths), np.array(all_scores)
     strays = outliers(scores) & (scores > inspector.info.threshold) & [path not in vouched for path in paths]
     kept, rate = scores[~strays], false_alarm_rate or summary.false_alarm_rate
-    threshold, good_scores, notes = find_threshold(kept, rate), describe_good_scores(kept), stray_notes(strays.sum())
+    threshold, good_scores, notes = robust_threshold(kept, rate), describe_good_scores(kept), stray_notes(strays.sum())
     if good_scores.spread < ALIKE_SPREAD and threshold < (usual := max(good_scores.median, 0) + usual_threshold(rate)):
         threshold = usual
         notes.append(

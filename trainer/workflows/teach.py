@@ -30,9 +30,8 @@ from trainer.selection.classifier import fit_classifier
 from trainer.selection.detector import ThresholdRule, fit_detector
 from trainer.selection.metrics import Outcome, figures_of
 from trainer.selection.model import Model, Validated
-from trainer.selection.strays import outliers
 from trainer.selection.test_piece import run_test_piece
-from trainer.selection.threshold import find_threshold
+from trainer.selection.threshold import find_threshold, outliers
 from trainer.workflows.common import (
     MOSTLY_RIGHT,
     Fitted,

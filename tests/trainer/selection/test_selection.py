@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,9 +13,9 @@ from trainer.features.sources import FILTERS, POOLED
 from trainer.features.table import Image, Table
 from trainer.scorers.estimators import plan_for
 from trainer.selection.folds import NEVER_HELD_OUT, assign_folds
-from trainer.selection.fusion import Fusion, Scale, WeightedSum
+from trainer.selection.fusion import Fusion, Scale, WeightedSum, fit_fusion
 from trainer.selection.metrics import Rate, auroc, images_needed
-from trainer.selection.threshold import find_threshold
+from trainer.selection.threshold import find_threshold, outliers, robust_threshold
 
 CLASSES = Classes("good", ("hole",))
 
@@ -89,3 +90,32 @@ def test_a_confident_scorer_cannot_outvote_a_gross_novelty():
     weights = {(FILTERS, "novelty"): 0.01, (FILTERS, "ilda"): 1}
     fusion = Fusion(dict.fromkeys(weights, Scale(0, 1)), WeightedSum(weights))
     assert fusion.score({(FILTERS, "novelty"): np.array([20.0]), (FILTERS, "ilda"): np.array([-1000.0])})[0] > 5
+
+
+def test_weights_for_one_type_do_not_drown_what_sees_another():
+    """The discriminant alone sees the holes. A scratch shows only as novelty, and must score as it did without them."""
+    rng, good = np.random.default_rng(0), np.arange(50) < 40
+    table, types = table_of(np.where(good, "good", "hole"), range(50)), ~good[:, None]
+    novelty = SimpleNamespace(source=FILTERS, prior_weight=1, min_spread=lambda _: 0)
+    scorers = [
+        SimpleNamespace(**vars(novelty), key=(FILTERS, method), learns_from_defects=method == "ilda")
+        for method in ("novelty", "ilda")
+    ]
+    evidence = {(FILTERS, "novelty"): rng.normal(size=50), (FILTERS, "ilda"): rng.normal(size=50) + 9 * ~good}
+    scratch = {(FILTERS, "novelty"): np.array([5.0]), (FILTERS, "ilda"): np.array([-1.0])}
+    before = fit_fusion(table, evidence, scorers[:1], good, types[:, :0]).score(scratch)
+    assert fit_fusion(table, evidence, scorers, good, types).score(scratch) == pytest.approx(before)
+
+
+@pytest.mark.parametrize("strays", [0, 1, 4, 12])
+def test_outliers_are_the_strays_and_no_others(strays):
+    scores = stats.gumbel_r(scale=0.78).ppf(np.linspace(0.01, 0.99, 40))
+    scores[:strays] = 15
+    assert np.flatnonzero(outliers(scores)).tolist() == list(range(strays))
+
+
+@pytest.mark.parametrize(("count", "rate"), [(20, 0.05), (40, 0.01), (1000, 0.01)])
+def test_the_robust_threshold_keeps_the_false_alarm_rate(count, rate):
+    shape = stats.gumbel_r(scale=0.78)
+    reached = np.mean([shape.sf(robust_threshold(scores, rate)) for scores in shape.rvs((300, count), random_state=0)])
+    assert 0.3 * rate < reached < 1.2 * rate

@@ -50,9 +50,9 @@ def test_a_new_class_is_learnt_without_the_original_photos(tmp_path, method):
 
 
 def test_a_second_image_of_a_missed_fault_is_caught(cloth_model, tmp_path):
-    later = [with_mark(number, 1.2) for number in range(50, 60)]
+    later = [with_mark(number, 1.0) for number in range(50, 60)]
     assert alarms(Inspector(cloth_model), later) <= 3
-    taught = teach(cloth_model, examples(tmp_path, "dye", [with_mark(n, 1.2) for n in range(3)]), tmp_path / "new.onnx")
+    taught = teach(cloth_model, examples(tmp_path, "dye", [with_mark(n, 1.0) for n in range(3)]), tmp_path / "new.onnx")
     assert alarms(taught.saved.inspector, later) >= 8
     assert alarms(taught.saved.inspector, map(new_cloth, range(60, 80))) <= 1
 
