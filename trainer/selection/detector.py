@@ -23,10 +23,14 @@ from trainer.scorers.training_set import TrainingSet
 from trainer.scorers.type_classifier import TypeClassifier, fit_type_classifier
 from trainer.selection.choice import select_scorers
 from trainer.selection.folds import NEVER_HELD_OUT, HeldOut
-from trainer.selection.fusion import Fusion, fit_fusion, scores_against_usual
+from trainer.selection.fusion import Fusion, fit_fusion
 from trainer.selection.metrics import Outcome
 from trainer.selection.model import Judgement, Model, Validated, add_best_label, add_projection_output
 from trainer.selection.threshold import AreaRule, fit_area_rule, outliers, robust_threshold
+from trainer.selection.unusual import clearly_unusual, scores_against_usual
+
+ODD = 8
+"""A good image whose held-out score lies so many robust deviations out is a stray. Nearer, it may be of a rare kind."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +126,9 @@ def fit_detector(
     sample, doubtful = labels[:, 0] & ~table.taught, np.zeros(len(labels), bool)
     types = labels[table.copy_image, 1:] & ~table.mirrored[:, None]
     robust = scores_against_usual(table, held.evidence, scorers, sample, types)
-    doubtful[sample] = outliers(robust)
+    doubtful[sample] = outliers(robust) & clearly_unusual(table, held.evidence, scorers, sample, types)
+    odd = np.zeros_like(doubtful)
+    odd[sample] = doubtful[sample] & outliers(robust, ODD)
     calibration = _Calibration(
         table, labels[table.copy_image], doubtful[table.copy_image], scorers, held, false_alarm_rate
     )
@@ -152,7 +158,7 @@ def fit_detector(
     judged = calibration.nested_scores(held_scores, threshold) if threshold == suggested else held_scores
     outcomes = calibration.outcomes(fusion, judged, threshold, by_fold, training.classes.reported)
     unseen_by = {i.digest: by_fold[fold] for i, fold in zip(table.images, held.folds, strict=True) if fold in by_fold}
-    return Validated(detector, outcomes, good_scores, threshold, calibration.background(fusion), unseen_by, robust)
+    return Validated(detector, outcomes, good_scores, threshold, calibration.background(fusion), unseen_by, odd)
 
 
 @dataclass(frozen=True)

@@ -22,11 +22,6 @@ ALARM, ALARM_OFFSET = 0.5, 2.5
 """A scorer's own alarm is `ALARM * z - ALARM_OFFSET`. It stays out of the range in which good frames differ."""
 PRIOR_IMAGES = 4
 """A scorer's AUROC is drawn towards its source's prior, as if so many more defects had shown that."""
-USUAL_SHARE = 2 / 3
-"""At least this share of the good photos is taken to be good."""
-_TRIMMING_ROUNDS = 2
-_WAY_TO_DEFECTS = 0.08
-"""A discriminant's least spread, as a share of the way to its defects. Nearer to good than that, it shows no stray."""
 GUARD_KNEE, GUARD_SLOPE = 2.5, 3.0
 """A guard's sum counts in full from about the threshold up. Below, it falls away, so it adds no noise to the score."""
 
@@ -135,29 +130,6 @@ def fit_fusion(
     if taught or len(untaught) < len(scorers):
         guards.append(weighted_sum(untaught, np.zeros_like(good)))
     return Fusion(scales, weighted_sum(scorers, np.asarray(types.any(axis=1))), guards)
-
-
-def scores_against_usual(
-    table: Table, evidence: Mapping[Key, Features], scorers: Sequence[Scorer], good: Mask, types: Mask
-) -> Features:
-    """The scores of the `good` images, under a fusion that only the lower USUAL_SHARE of them set.
-
-    A stray among them would otherwise widen the very scale on which it should stand out.
-    """
-    defects, least_spreads, oddness = types.any(axis=1), {}, np.zeros(len(good))
-    for scorer in scorers:
-        peaks = table.per_copy(evidence[scorer.key])
-        own = np.nan_to_num(peaks[table.originals])
-        low, median, high = np.quantile(own[good], [0.25, 0.5, 0.75])
-        oddness = np.maximum(oddness, (own - median) / max(high - low, scorer.min_spread(median), 1e-3))
-        if scorer.learns_from_defects and not np.isnan(peaks[defects]).all():
-            least_spreads[scorer.key] = _WAY_TO_DEFECTS * float(np.nanmedian(peaks[defects]) - median)
-    scores = oddness
-    for _ in range(_TRIMMING_ROUNDS):
-        usual = good & (scores <= np.quantile(scores[good], USUAL_SHARE, method="lower"))
-        fusion = fit_fusion(table, evidence, scorers, usual[table.copy_image] & ~table.mirrored, types, least_spreads)
-        scores = table.per_copy(fusion.score(evidence))[table.originals]
-    return scores[good]
 
 
 def _standardised(scales: Mapping[Key, Scale], evidence: Mapping[Key, Features]) -> dict[Key, Features]:

@@ -61,8 +61,8 @@ class Validated:
     """The usual total of a good cell."""
     unseen_by: Mapping[str, Model] = field(default_factory=dict)
     """By an image's digest, a detector that was fitted without it."""
-    scores_against_usual: Features = field(default_factory=lambda: np.empty(0))
-    """Like `good_scores`, on a scale that strays among them cannot widen."""
+    strays: Mask = field(default_factory=lambda: np.zeros(0, bool))
+    """Which of a detector's images are good by their label, and far from it by their held-out score."""
 
 
 def add_projection_output(graph: Graph, projected: str) -> dict[str, Tensor]:

@@ -16,14 +16,13 @@ from trainer.scorers.base import Key, Scorer
 from trainer.scorers.estimators import preferred_only
 from trainer.scorers.training_set import Resumption, TrainingSet
 from trainer.selection.detector import fit_detector
-from trainer.selection.fusion import scores_against_usual
 from trainer.selection.model import Validated
 from trainer.selection.threshold import MIN_SCORES, outliers
+from trainer.selection.unusual import clearly_unusual, scores_against_usual
 
-MARKED, ODD = 5.5, 8
-"""How far above the median a stray lies, in robust deviations: in the rough fit, and when it is held out.
-Held-out scores are also high for a good photo of a rare kind, which the model should learn."""
-WINDOW_TAIL = 2
+MARKED = 5.5
+"""How far above the median a stray lies in the rough fit, in robust deviations."""
+WINDOW_TAIL = 1
 """By how much MARKED rises for e times as many windows, each of which is a chance to stand out."""
 PART_OF_PRODUCT = 2 / 3
 """A mark that more than this share of the good photos have belongs to the product, as a selvedge does."""
@@ -38,9 +37,7 @@ def fit_without_strays(
     """
     training = _without(training, marked_strays(training))
     validated = fit_detector(training, false_alarm_rate, progress)
-    odd = np.zeros(len(training.table.images), bool)
-    odd[training.labels[:, 0] & ~training.table.taught] = outliers(validated.scores_against_usual, ODD)
-    if (rest := _without(training, odd)) is training:
+    if (rest := _without(training, validated.strays)) is training:
         return training, validated
     return rest, fit_detector(rest, false_alarm_rate, progress)
 
@@ -65,7 +62,8 @@ def marked_strays(training: TrainingSet) -> Mask:
     scorers = fit_scorers(replace(training, table=table, plan=plan, resumption=Resumption(), learns_unusual=False))
     evidence = {scorer.key: table.for_cells(scorer.source, scorer.evidence) for scorer in scorers}
     types = training.labels[table.copy_image, 1:] & ~table.mirrored[:, None]
-    strays[suspects] = outliers(scores_against_usual(table, evidence, scorers, suspects, types), MARKED)
+    far_out = outliers(scores_against_usual(table, evidence, scorers, suspects, types), MARKED)
+    strays[suspects] = far_out & clearly_unusual(table, evidence, scorers, suspects, types)
     marked = _with_marked_window(table, evidence, scorers, suspects)
     return strays | marked if marked.sum() <= PART_OF_PRODUCT * suspects.sum() else strays
 

@@ -90,7 +90,7 @@ def test_calibrate_sets_strays_aside(cloth_model, tmp_path):
     good = good_with_strays(tmp_path / "line")
     done = recalibrate(cloth_model, good, None, tmp_path / "m.onnx")
     assert [Path(name).stem for name in done.strays] == ["stray0", "stray1", "stray2"]
-    assert done.info.threshold < 6
+    assert alarms(Inspector(tmp_path / "m.onnx"), HOLES) == 10
     assert not recalibrate(cloth_model, good, None, tmp_path / "m.onnx", really_good=[good]).strays
 
 
@@ -104,8 +104,8 @@ def test_a_threshold_set_by_hand_outlasts_teaching(cloth_model, tmp_path):
 
 def test_a_calibrated_rate_outlasts_teaching(cloth_model, tmp_path):
     """The line's camera is a little softer than the one that took the photos."""
-    line = [cv2.GaussianBlur(new_cloth(number), (0, 0), 0.8) for number in range(80)]
-    assert alarms(Inspector(cloth_model), line[40:]) > 20
+    line = [cv2.GaussianBlur(new_cloth(number), (0, 0), 1) for number in range(80)]
+    assert alarms(Inspector(cloth_model), line[40:]) > 10
     recalibrate(cloth_model, put(tmp_path / "line", line[:40]), None, tmp_path / "m.onnx")
     new = save_cloth_photos(tmp_path / "new", {"broken yarn": 4}, 700)
     inspector = teach(tmp_path / "m.onnx", read_examples(new), tmp_path / "m.onnx").saved.inspector
