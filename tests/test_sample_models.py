@@ -10,6 +10,7 @@ from edge_runtime import Inspector
 from edge_runtime.frames.decode import read_image
 from edge_runtime.model.metadata import FORMAT_VERSION
 from trainer.data.example import Example
+from trainer.export.model_file import with_info
 from trainer.workflows.teach import teach
 
 MODELS = Path(__file__).parents[1] / "models"
@@ -33,6 +34,14 @@ def test_several_threads_give_the_same_verdict_on_a_wide_frame(sample):
     frame = np.hstack([read_image(sample / f"{name}.png") for name in ("good", "hole", "good", "good")])
     one, three = (Inspector(sample / "cloth.onnx", threads).inspect(frame) for threads in (1, 3))
     assert (three.verdict, three.score) == ("defect", pytest.approx(one.score, rel=1e-4))
+
+
+def test_an_older_models_threshold_is_kept_if_training_did_not_set_it(sample, tmp_path):
+    copy = shutil.copytree(sample, tmp_path / "sample")
+    model, new = copy / "cloth.onnx", [Example(copy / "hole.png", ("hole",), "new")]
+    assert teach(model, new, tmp_path / "new.onnx").saved.summary.threshold_origin == "training"
+    model.write_bytes(with_info(model.read_bytes(), Inspector(model).info.model_copy(update={"threshold": 7.0})))
+    assert teach(model, new, tmp_path / "new.onnx").saved.inspector.info.threshold == 7
 
 
 def test_the_state_opens_and_is_taught(sample, tmp_path):

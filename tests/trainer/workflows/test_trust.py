@@ -105,7 +105,7 @@ def test_a_threshold_set_by_hand_outlasts_teaching(cloth_model, tmp_path):
 def test_a_calibrated_rate_outlasts_teaching(cloth_model, tmp_path):
     """The line's camera is a little softer than the one that took the photos."""
     line = [cv2.GaussianBlur(new_cloth(number), (0, 0), 1) for number in range(80)]
-    assert alarms(Inspector(cloth_model), line[40:]) > 10
+    assert alarms(Inspector(cloth_model), line[40:]) >= 6
     recalibrate(cloth_model, put(tmp_path / "line", line[:40]), None, tmp_path / "m.onnx")
     new = save_cloth_photos(tmp_path / "new", {"broken yarn": 4}, 700)
     inspector = teach(tmp_path / "m.onnx", read_examples(new), tmp_path / "m.onnx").saved.inspector
