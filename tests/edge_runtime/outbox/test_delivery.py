@@ -43,7 +43,7 @@ def test_10000_events_survive_broker_restarts_and_20_kills(tmp_path, broker, col
     write_model(tmp_path)
     (tmp_path / "station.toml").write_text(
         f'station = "line"\nstate_dir = "state"\nbroker.url = "{broker.url}"\nstorage.pixels_mb = 0\n'
-        '[cameras.top]\nsource = "watch:drop"\nmodel = "model.onnx"\nmax_frame_age_s = 900\n'
+        '[cameras.top]\nsource = "watch:drop"\nmodel = "model.onnx"\nfrozen_s = 0\n'
     )
     line, chance = command(tmp_path, "run", tmp_path / "station.toml"), random.Random(0)
     for kill in range(20):
