@@ -18,7 +18,13 @@ services:
   station:
     build: {context: .., dockerfile: deploy/Containerfile}
     image: beltsight
-    restart: on-failure
+    restart: unless-stopped  # on-failure would not bring it back after a reboot
+    healthcheck:
+      test: [CMD, beltsight-alive]
+      interval: 5s
+      timeout: 5s
+      retries: 3
+      start_period: 300s
     depends_on: [broker]
     read_only: true
     cap_drop: [ALL]

@@ -17,7 +17,7 @@ data:
     source = "rtsp://camera.example/stream"
     username = "beltsight"
     password_file = "/run/beltsight/camera-password"
-    model = "/models/fabric.onnx"
+    model = "/models/fabric.onnx"  # the stream must have the size of its training photos, or else set frame_size
 
     [updates]
     public_keys = ["/run/beltsight/beltsight.pub"]
@@ -49,6 +49,18 @@ spec:
         - name: station
           image: localhost/beltsight:latest
           imagePullPolicy: Never
+          # The delay keeps the last run's sign of life from being taken for this one's.
+          startupProbe:
+            exec: {command: [beltsight-alive]}
+            initialDelaySeconds: 15
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 57
+          livenessProbe:
+            exec: {command: [beltsight-alive]}
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 3
           resources:
             requests: {cpu: "1", memory: 512Mi}
             limits: {memory: 2Gi}

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -27,6 +28,10 @@ def test_systemd_accepts_the_unit_and_rates_it_safe(tmp_path):
 
 def test_the_station_files_are_valid(tmp_path):
     assert load_station_file(DEPLOY / "station.toml").station == "loom-7"
+    filled_in = re.sub(r"^# (\w+ = |\[)", r"\1", (DEPLOY / "station.toml").read_text(), flags=re.M)
+    (tmp_path / "station.toml").write_text(filled_in)
+    camera = load_station_file(tmp_path / "station.toml").cameras["top"]
+    assert (camera.follows_belt, camera.live_frame_size((256, 256))) == (True, (1280, 720))
     settings, _ = yaml.safe_load_all((DEPLOY / "k3s.yaml").read_text())
     (tmp_path / "station.toml").write_text(settings["data"]["station.toml"])
     assert load_station_file(tmp_path / "station.toml").cameras["top"].kind == "rtsp"
