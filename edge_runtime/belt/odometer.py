@@ -9,6 +9,8 @@ from edge_runtime.config.camera import CameraConfig
 
 MIN_TRAVEL_ROWS = 6
 """Frames are compared once the belt should have moved this far; any less could not be told from a stop."""
+MAX_SHARE = 2
+"""The belt is never taken to run faster than this many times its configured speed."""
 NOISE_ROWS = 0.4
 """A shift this near to the expected one, or to none, is taken for it."""
 
@@ -71,7 +73,7 @@ class Odometer:
         fix = self._fix
         if self._camera.mm_per_frame:
             if at_s > fix.at_s and self._speed:
-                fix.share_of_speed = self._camera.mm_per_frame / (at_s - fix.at_s) / self._speed
+                fix.share_of_speed = min(MAX_SHARE, self._camera.mm_per_frame / (at_s - fix.at_s) / self._speed)
             fix.at_s, fix.mm = at_s, fix.mm + self._camera.mm_per_frame
             return Step(fix.mm)
         if profile is None or self._reference is None:
@@ -112,7 +114,7 @@ class Odometer:
         expected_mm = (at_s - fix.at_s) * self._speed
         if expected_mm < MIN_TRAVEL_ROWS * row_mm:
             return Step(fix.mm + expected_mm * fix.share_of_speed)
-        shift = find_shift(reference, profile, max_rows=(fix.mm - reference_mm + 2 * expected_mm) / row_mm + 4)
+        shift = find_shift(reference, profile, max_rows=(fix.mm - reference_mm + MAX_SHARE * expected_mm) / row_mm + 4)
         if shift is None:
             return self._unmeasured(at_s, profile, view_mm)
         moved_mm = reference_mm + (shift if shift > NOISE_ROWS else 0) * row_mm - fix.mm

@@ -5,12 +5,15 @@ import logging
 import os
 import sqlite3
 import struct
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from edge_runtime.damage import set_aside
 from edge_runtime.errors import BeltsightError
+from edge_runtime.outbox.database import is_damage
 
 FORMAT_VERSION = 1
 MISSING_KEPT = 10_000
@@ -23,9 +26,11 @@ UNKNOWN = b"\xff" * 8
 _UNFINISHED = 2**64 - 1
 _RECORD = struct.Struct("<QQqq8sQ")
 _TABLES = f"""
-CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS clock (row INTEGER PRIMARY KEY, skew_s REAL NOT NULL);
+BEGIN;
+CREATE TABLE files (path BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
+CREATE TABLE clock (row INTEGER PRIMARY KEY, skew_s REAL NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
 """
 
 log = logging.getLogger(__name__)
@@ -68,13 +73,14 @@ class Ledger:
     def __init__(self, path: Path, finished: int | None) -> None:
         self.skew_s = 0.0
         """What to add to the folder's times of day to get the station's."""
+        self._lock = threading.Lock()
         self._records: dict[str, bytes] = {}
         self._by_inode: dict[bytes, str] = {}
         self._changed: set[str] = set()
         self._missing: dict[str, None] = {}
         try:
             self._db = self._load(path)
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.Error, TypeError, ValueError) as error:
             self._db = self._start_anew(path, error)
         numbers = {name: int.from_bytes(record[-8:], "little") for name, record in self._records.items()}
         self._count = max([finished or 0, *(number for number in numbers.values() if number != _UNFINISHED)])
@@ -142,7 +148,7 @@ class Ledger:
             return
         kept = [(os.fsencode(name), self._records[name]) for name in self._changed if name in self._records]
         gone = [[os.fsencode(name)] for name in self._changed if name not in self._records]
-        with suppress(sqlite3.Error):
+        with self._lock, suppress(sqlite3.Error):
             with self._db:
                 self._db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?)", kept)
                 self._db.executemany("DELETE FROM files WHERE path = ?", gone)
@@ -150,9 +156,9 @@ class Ledger:
             self._changed.clear()
 
     def close(self) -> None:
-        """Save, and release the file."""
-        self.save()
-        self._db.close()
+        """Release the file. Only this may be called from another thread."""
+        with self._lock:
+            self._db.close()
 
     def _unpack(self, name: str) -> Record:
         *version, digest, number = _RECORD.unpack(self._records[name])
@@ -164,26 +170,30 @@ class Ledger:
         self._missing.pop(name, None)
         self._changed.add(name)
 
-    def _load(self, path: Path) -> sqlite3.Connection:
+    def _load(self, path: Path | str) -> sqlite3.Connection:
         db = sqlite3.connect(path, check_same_thread=False)
         try:
-            if db.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+            db.execute("PRAGMA locking_mode = EXCLUSIVE")  # so that it opens on a full disk too
+            if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
                 raise BeltsightError(f"{path}: was written by a newer release. Upgrade Beltsight.")
-            self._records = {}
-            db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;" + _TABLES)
+            db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;" + ("" if version else _TABLES))
             self._records = {os.fsdecode(name): record for name, record in db.execute("SELECT path, record FROM files")}
             (self.skew_s,) = db.execute("SELECT skew_s FROM clock").fetchone() or [0.0]
-        except (sqlite3.Error, BeltsightError):
+            if any(len(record) != _RECORD.size for record in self._records.values()):
+                raise ValueError("a record is cut short")
+        except Exception:
+            self._records = {}
             db.close()
             raise
         return db
 
-    def _start_anew(self, path: Path, error: sqlite3.DatabaseError) -> sqlite3.Connection:
-        if isinstance(error, sqlite3.OperationalError):
-            raise BeltsightError(f"{path}: cannot be opened ({error}). Check the disk's space and permissions.")
-        log.error("%s: is damaged (%s), and was set aside. The folder's pictures are inspected again.", path, error)
-        path.replace(path.with_suffix(".damaged"))
-        return self._load(path)
+    def _start_anew(self, path: Path, error: Exception) -> sqlite3.Connection:
+        log.error("%s: cannot be used (%s), so the folder's pictures may be inspected again.", path, error)
+        if is_damage(error) or isinstance(error, TypeError):
+            with suppress(OSError, sqlite3.Error):
+                set_aside(path, companions=("-wal",))
+                return self._load(path)
+        return self._load(":memory:")
 
 
 def _fit(time_ns: int) -> int:

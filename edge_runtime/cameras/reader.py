@@ -21,11 +21,11 @@ MAX_THREADS = 4
 def silence_s(camera: CameraConfig) -> float:
     """For how long a camera may send no frame.
 
-    A triggered camera may pause. But a folder cannot say that its camera lives, and a gate must not wait on a guess.
+    A triggered camera may pause. But a folder cannot say that its camera lives, so with a speed, files are expected.
     """
     if camera.silence_s:
         return camera.silence_s
-    if camera.kind == "watch" and camera.gate_distance_mm and camera.mm_per_frame and camera.continuous:
+    if camera.kind == "watch" and camera.speed_m_per_min and camera.mm_per_frame and camera.continuous:
         return max(SILENCE_S, SILENT_FRAMES * camera.mm_per_frame / camera.speed_mm_per_s)
     return inf if camera.triggered else max(SILENCE_S, SILENT_FRAMES / (camera.frame_rate_hz or inf))
 

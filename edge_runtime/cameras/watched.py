@@ -125,10 +125,8 @@ class WatchedFolder:
             picture = heapq.heappop(self._queue)
             if not picture.superseded and (capture := self._take(picture, now_s)):
                 self._ready.append(capture)
-        if not self._ready:
-            return None
         self._ledger.save()
-        return self._ready.popleft()
+        return self._ready.popleft() if self._ready else None
 
     def _is_ready(self, now_s: float) -> bool:
         return bool(self._queue) and (self._queue[0].superseded or self._queue[0].ready_s <= now_s)

@@ -1,25 +1,22 @@
-"""What one camera's results mean, taken in order: defects, gaps, and what is due at its gate."""
+"""Placing one camera's results, taken in order, on the belt and in their rolls, and accounting for the rest."""
 
 from dataclasses import dataclass, replace
 from math import inf
 
-from edge_runtime.belt.geometry import Patch, Picture
+from edge_runtime.belt.geometry import Picture
 from edge_runtime.belt.odometer import Fix, Odometer, Step
-from edge_runtime.belt.tracker import Sighting, Tracker
-from edge_runtime.cameras.capture import Fault
+from edge_runtime.cameras.capture import LATE_S, Fault
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.config.station import RejectConfig
-from edge_runtime.events.messages import new_id
 from edge_runtime.line.coverage import UNSEEN, Coverage, Frontier
+from edge_runtime.line.defects import Defects
 from edge_runtime.line.due import Due
-from edge_runtime.line.findings import DefectFound, DefectRevised, Finding, GapFound, NearMiss
+from edge_runtime.line.findings import Finding, GapFound
 from edge_runtime.line.gaps import GapLog, Stretch
 from edge_runtime.line.health import Health
 from edge_runtime.line.inputs import Result, Tick, Verdict
 from edge_runtime.line.rolls import Rolls
-from edge_runtime.line.sampler import Sampler
 from edge_runtime.line.state import Progress, RollChange, Tally
-from edge_runtime.model.inspection import Inspection
 
 BLIND_S = 1.0
 """After this long without a verdict, the belt is taken to have run. Until then, the next frame may show otherwise."""
@@ -46,33 +43,33 @@ class CameraLogic:
         stored: Progress | None,
         rolls: Rolls,
         findings: list[Finding],
+        stopped_s: float,
         now_s: float,
     ) -> None:
         self.name = name
         self.config = camera = setup.camera
         self.picture = setup.picture
         self.health = Health(camera)
-        self.defects = 0
-        """In this run."""
         self._rolls = rolls
         self._findings = findings
-        self._resumed = stored is not None and camera.kind != "stored"
         self._belt_s = 0.0 if camera.kind == "stored" and not setup.reject else now_s
-        self.progress = progress = stored if stored and self._resumed else self._start(stored, rolls.earliest, now_s)
+        resumed = stored is not None and camera.kind != "stored"
+        self.progress = progress = self._resume(stored) if stored and resumed else self._start(stored, now_s)
         self._odometer = Odometer(camera, progress.fix)
         self._gaps = GapLog(progress.open_gap)
         self.coverage = Coverage(camera, progress.frontier, self._gaps)
-        self._tracker = Tracker(camera.mm_per_pixel or 0, progress.tracks) if camera.follows_belt else None
-        self._sampler = Sampler(camera.samples_per_minute)
         self.due = Due(camera, setup.reject, self.picture, progress.due)
-        self._outage = DOWNTIME if self._resumed and camera.kind != "watch" else None
+        self.defects = Defects(name, camera, progress, self.due, findings)
+        self._outage: Fault | None = None
+        if resumed and camera.kind != "watch":  # a triggered camera may have been idle long before the stop
+            self._outage = replace(DOWNTIME, since_s=stopped_s - LATE_S if camera.triggered else None)
         self._seen_s = progress.frontier.at_s
-        self._place = (progress.fix.at_s if self._resumed else now_s, self._odometer.guess_mm(progress.fix.at_s))
+        self._place = (progress.fix.at_s if resumed else now_s, self._odometer.guess_mm(progress.fix.at_s))
         """The latest time of capture that has a reading, and that reading."""
-        self._begun = self._resumed or not camera.continuous
+        self._begun = resumed or not camera.continuous
         if progress.tally.roll is None and not rolls.due(name, inf):
             progress.tally.origin_mm = self._odometer.guess_mm(self._belt_s)
-        if not self._resumed:
+        if not resumed:
             self.due.reject_all_before(progress.frontier.mm)
 
     def record(self, result: Result, now_s: float) -> None:
@@ -87,7 +84,8 @@ class CameraLogic:
             self._miss(result, REPEATED, now_s)
         else:
             self.health.note_verdict(outcome.inference_s)
-            self._judge(result, outcome, self._see(result, outcome, now_s))
+            reading_mm = self._see(result, outcome, now_s)
+            self.defects.judge(result, outcome, self.picture, reading_mm, measured=self._odometer.measured)
         if self._outage_at(capture.captured_s):
             self._outage = None
         if capture.bookmark is not None:
@@ -113,8 +111,7 @@ class CameraLogic:
         if ended and not camera.runs_by_clock and self._outage_at(until_s):
             self._outage = None
         self.health.tick(tick)
-        if sample := self._sampler.take_due(now_s):
-            self._findings.append(sample)
+        self.defects.tick(now_s)
         self._report_gaps(now_s)
         self.plan(tick)
 
@@ -131,16 +128,29 @@ class CameraLogic:
         if self.config.kind == "stored" and self.progress.frontier.cause:
             back_mm = self._odometer.guess_mm(self._belt_s) - (self.config.mm_per_frame or 0)
             self._reach(now_s, back_mm + self.picture.inspected.back, now_s)
-        if self.config.kind != "watch":
+        if self.config.kind != "watch" and (self.progress.frontier.cause or self._rolls.due(self.name, now_s)):
             self._assume(now_s, now_s)
         self._close_books()
 
-    def _start(self, stored: Progress | None, roll: str | None, now_s: float) -> Progress:
-        """A first run, or a recording, which carries on from where the last one ended."""
-        front_mm = stored.frontier.mm if stored else self.picture.inspected.front
-        reading_mm = front_mm - self.picture.inspected.front
-        fix = Fix(self._belt_s, reading_mm - (self.config.mm_per_frame or 0))
-        return Progress(stored.tally if stored else Tally(roll, reading_mm), fix, Frontier(now_s, front_mm))
+    def _start(self, stored: Progress | None, now_s: float) -> Progress:
+        """A first run, or a recording, which carries on from where the last run ended."""
+        frontier = Frontier(now_s, stored.frontier.mm if stored else self.picture.inspected.front)
+        return Progress(
+            stored.tally if stored else Tally(self._rolls.earliest, 0),
+            self._fix_at(self._belt_s, frontier),
+            frontier,
+            bookmark=stored.bookmark if stored else 0,
+            recorded=self.config.kind == "stored",
+        )
+
+    def _resume(self, stored: Progress) -> Progress:
+        if stored.recorded:  # its odometer went by the recording's time
+            stored.fix, stored.recorded = self._fix_at(stored.frontier.at_s, stored.frontier), False
+        return stored
+
+    def _fix_at(self, at_s: float, frontier: Frontier) -> Fix:
+        """So that a frame at this time would begin at the frontier."""
+        return Fix(at_s, frontier.mm - self.picture.inspected.front - (self.config.mm_per_frame or 0))
 
     def _see(self, result: Result, verdict: Verdict, now_s: float) -> float:
         """Place an inspected frame on the belt. Returns the odometer's reading."""
@@ -168,32 +178,6 @@ class CameraLogic:
             self._move_to(result.capture.captured_s, step, now_s)
         lost = self.picture.inspected.moved(reading_mm)
         self._reject_gap(self.coverage.missed(result.capture, fault, lost.front, lost.back, now_s))
-
-    def _judge(self, result: Result, verdict: Verdict, reading_mm: float) -> None:
-        """Decide what to report and what to reject, of all that a frame shows."""
-        inspection, roll, view = verdict.inspection, self.progress.tally.roll, self.picture.whole.moved(reading_mm)
-        if inspection.verdict == "good":
-            self._sampler.consider(NearMiss(self.name, roll, result, verdict))
-        else:
-            sightings = self._sightings(inspection, reading_mm)
-            for sighting in sightings:
-                self.due.reject(sighting.patch.front, sighting.patch.back)
-            if self._tracker is None:
-                self._report_defect(new_id(), result, verdict, inspection, sightings[0].patch)
-            else:
-                for index, track in enumerate(self._tracker.update(view, sightings, measured=self._odometer.measured)):
-                    if track:
-                        own = {"labels": list(track.best.labels), "score": track.best.score}
-                        part = inspection.model_copy(update=own | {"regions": inspection.regions[index : index + 1]})
-                        self._report_defect(track.id, result, verdict, part, track.best.patch)
-        self._report_revisions(view, result.capture.captured_s)
-
-    def _sightings(self, inspection: Inspection, reading_mm: float) -> list[Sighting]:
-        whole = self.picture.inspected.moved(reading_mm)
-        return [
-            Sighting(self.picture.patch(region.box).moved(reading_mm), (region.label,), region.score)
-            for region in inspection.regions
-        ] or [Sighting(whole, tuple(inspection.labels), inspection.score, located=False)]
 
     def _must_assume(self, until_s: float) -> bool:
         """Whether to stop waiting for a frame that shows how far the belt has run."""
@@ -229,7 +213,7 @@ class CameraLogic:
         outage = self._outage_at(at_s)
         if outage and self.config.mm_per_frame:
             self.due.may_be_anywhere_before(self.progress.frontier.mm)
-            self._report_revisions(None, at_s)
+            self.defects.close(at_s)
         if gap := self.coverage.reach(at_s, mm, now_s, outage):
             self._begun = True
             self._reject_gap(gap)
@@ -253,25 +237,12 @@ class CameraLogic:
 
     def _close_books(self) -> None:
         self._report_gaps(inf)
-        self._report_revisions(None, self._seen_s)
-
-    @property
-    def _origin_mm(self) -> float | None:
-        return self.progress.tally.origin_mm if self.config.follows_belt else None
-
-    def _report_defect(self, event_id: str, result: Result, verdict: Verdict, own: Inspection, patch: Patch) -> None:
-        place = patch.place(self._origin_mm) if self.config.mm_per_pixel else None
-        self._findings.append(DefectFound(self.name, self.progress.tally.roll, event_id, result, verdict, own, place))
-        self.progress.tally.defects += 1
-        self.defects += 1
-
-    def _report_revisions(self, view: Patch | None, at_s: float) -> None:
-        for track in self._tracker.take_revised(view) if self._tracker else []:
-            best, place, roll = track.best, track.best.patch.place(self._origin_mm), self.progress.tally.roll
-            self._findings.append(DefectRevised(self.name, roll, track.id, at_s, best.labels, best.score, place))
+        self.defects.close(self._seen_s)
 
     def _report_gaps(self, now_s: float) -> None:
+        tally = self.progress.tally
         for stretch in self._gaps.take_due(now_s):
-            self._findings.append(GapFound(self.name, self.progress.tally.roll, stretch, self._origin_mm))
-            self.progress.tally.gaps += 1
+            origin_mm = tally.origin_mm if self.config.follows_belt else None
+            self._findings.append(GapFound(self.name, tally.roll, stretch, origin_mm))
+            tally.gaps += 1
         self.progress.open_gap = self._gaps.open

@@ -14,18 +14,17 @@ _STATES: dict[str, CameraState] = {
     "black": "black",
     "frozen": "frozen",
     "no_signal": "no_signal",
-    "stopped": "starting",
+    "stopped": "no_signal",
 }
 
 
 class Health:
-    """The state is `ok` only while there is evidence for it."""
+    """One camera's state, and whether the heartbeat may go on."""
 
     def __init__(self, camera: CameraConfig) -> None:
         self.state: CameraState = "starting"
         self.detail: str | None = None
         self.judging = False
-        """Whether the heartbeat may go on."""
         self._camera = camera
         self._faults = 0
         self._trouble: tuple[Fault, float] | None = None
@@ -56,9 +55,10 @@ class Health:
         waiting = tick.oldest or self._shedding or (tick.backlog and tick.is_open)
         self._unjudged_s = (self._unjudged_s or tick.now_s) if waiting else None
         self.state, self.detail = self._state(tick)
+        may_idle = self._camera.triggered and not self._camera.runs_by_clock
         # A PLC that stopped the line for one lost frame would wait for ever for the next trigger.
-        awaits_trigger = self._camera.triggered and not (self._camera.runs_by_clock or tick.outage or waiting)
-        self.judging = self.state == "ok" or (awaits_trigger and self._faults == 1)
+        awaits_trigger = may_idle and self._faults == 1 and not (tick.outage or waiting)
+        self.judging = awaits_trigger or (self.state == "ok" and (may_idle or self._inference_s is not None))
 
     def _state(self, tick: Tick) -> tuple[CameraState, str | None]:
         if self._camera.kind == "stored":
@@ -70,7 +70,6 @@ class Health:
         patience_s = STUCK_S + STUCK_INFERENCES * (self._inference_s or 0)
         if self._unjudged_s is not None and tick.now_s - self._unjudged_s > patience_s:
             return ("starting", None) if self._inference_s is None and not self._shedding else ("failing", STUCK)
-        if self._blind:
+        if self._blind and (self._blind.reason != "stopped" or (tick.is_open and not tick.oldest)):
             return _STATES.get(self._blind.reason, "failing"), self._blind.detail
-        awaits_frames = self._camera.runs_by_clock or not self._camera.triggered
-        return "ok" if tick.is_open and not (awaits_frames and self._inference_s is None) else "starting", None
+        return "ok" if tick.is_open else "starting", None

@@ -59,6 +59,8 @@ class Progress:
     due: list[Span] = field(default_factory=list)
     bookmark: int | tuple[int, str] = 0
     """The last picture of a watched folder that has a result. Version 1 gave its time of change and its path."""
+    recorded: bool = False
+    """Whether the source was a folder or a video."""
 
 
 @dataclass

@@ -1,6 +1,6 @@
-"""The running station.
+"""The running station: the threads and the I/O around the line logic.
 
-Each camera has a `lane`, whose workers `judge` frames in parallel. Its `recorder` takes the results in order, and
-makes events, gaps and reject signals of them. The `link` sends the outbox to the broker and takes commands, the
-`reporter` publishes state, and `station` puts them together.
+Each `camera` offers its frames to `workers`, which `infer` in parallel and keep them in order in a `frame_queue`. The
+`loop` hands the results to `edge_runtime.line`, its findings to the `writer`, and its plan to the gate. The `link`
+sends the outbox to the broker and takes commands, the `reporter` publishes state, and `station` puts them together.
 """

@@ -88,7 +88,7 @@ class Camera:
         with self._lock:
             for result in results:
                 self.meter.count(result, time.monotonic())
-            self.meter.defects = logic.defects
+            self.meter.defects = logic.defects.count
             self._health = ("finished", None) if self.pool.finished else (logic.health.state, logic.health.detail)
             if self.config.continuous:
                 self._coverage_mm = round(logic.coverage.inspected_mm, 2), round(logic.coverage.not_inspected_mm, 2)
