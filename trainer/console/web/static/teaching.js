@@ -21,7 +21,7 @@ function drawResult({ frames, earlier, lines, held, warnings = [] }) {
   const wrong = frames.length - right("after");
   const of = (part, whole) => `${number(part)} of ${number(whole)}`;
   const scores = [
-    ["Reviewed frames, held out", of(right("before"), frames.length), el("b", {}, of(right("after"), frames.length))],
+    ["Reviewed frames", of(right("before"), frames.length), el("b", {}, of(right("after"), frames.length))],
     ["Earlier photos", of(earlier.right_before, earlier.photos), el("b", {}, of(earlier.right_after, earlier.photos))],
   ];
   const wrongFirst = frames.toSorted((a, b) => a.after.right - b.after.right);
