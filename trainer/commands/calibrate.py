@@ -24,7 +24,8 @@ def calibrate(
 ) -> None:
     """Give a model a new threshold, without training again.
 
-    GOOD is a folder or a video of good product that the model was not trained on.
+    GOOD is a folder or a video of good product that the model was not trained on, or a CSV, whose good `val`
+    rows are used.
     """
     from trainer.commands.terminal import show_lines, show_notes, show_progress, show_verdict
     from trainer.export.summary import TrainingSummary

@@ -16,7 +16,8 @@ def evaluate(model: Path, data: Path, report: Path | None) -> None:
 
     DATA is laid out as for `train`. Photos that the model was trained on are left out.
     """
-    from trainer.commands.terminal import show_lines, show_notes, show_progress
+    from trainer.commands.terminal import show_lines, show_notes, show_progress, show_verdict
+    from trainer.export.verdict import verdict_on
     from trainer.report.page import write_report
     from trainer.workflows import evaluate as workflow
 
@@ -26,5 +27,6 @@ def evaluate(model: Path, data: Path, report: Path | None) -> None:
     found = workflow.evaluate(model, data, show_progress)
     title, lines = f"{model.name} on {data.resolve().name}", found.lines()
     write_report(report, title, found.inspector, found.examples, found.outcomes, lines, found.notes)
+    show_verdict(verdict_on(found.inspector.info, found.outcomes))
     show_lines([*lines, ("Report", str(report))])
     show_notes(found.notes)

@@ -19,9 +19,11 @@ def teach(model: Path, data: Path, output: Path, really_good: tuple[Path, ...], 
     DATA holds only the new photos, laid out as for `train`. The original photos are not needed, but the training
     state beside MODEL is.
     """
-    from trainer.commands.terminal import show_progress, show_saved
-    from trainer.data.reading import read_examples
+    from trainer.commands.terminal import show_notes, show_progress, show_saved
+    from trainer.data.reading import read_labelled
     from trainer.workflows import teach as workflow
 
-    taught = workflow.teach(model, read_examples(data), output, device, show_progress, really_good)
+    labelled = read_labelled(data)
+    taught = workflow.teach(model, labelled.examples, output, device, show_progress, really_good)
     show_saved(taught.saved, output, *taught.lines())
+    show_notes(labelled.notes)

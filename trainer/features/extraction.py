@@ -1,16 +1,15 @@
 """The features of one training image and its augmented copies."""
 
-import hashlib
 import itertools
 import math
 from collections import defaultdict
 
 import numpy as np
 
-from edge_runtime.frames.prepare import Pixels
 from trainer.data.audit import read_pixels
 from trainer.data.augmentation import Copy, augmented_copies
 from trainer.data.example import Classes, Example
+from trainer.data.known import pixel_digest
 from trainer.features.describer import Described, Describer
 from trainer.features.table import Image, Mask, Table
 
@@ -18,7 +17,7 @@ from trainer.features.table import Image, Mask, Table
 def extract_features(example: Example, classes: Classes, describer: Describer, augment: bool, taught: bool) -> Table:
     """The table of one image, with all its cells. A plain classifier needs none, and gets one empty cell a window."""
     pixels, cell = read_pixels(example.path, describer.frame), describer.descriptor.cell
-    digest = digest_of(pixels)
+    digest = pixel_digest(pixels)
     original = Copy(pixels, np.zeros(pixels.shape[:2], bool))
     for x, y, width, height in example.boxes:
         original.boxed[max(0, int(y)) : math.ceil(y + height), max(0, int(x)) : math.ceil(x + width)] = True
@@ -55,11 +54,6 @@ def extract_features(example: Example, classes: Classes, describer: Describer, a
         candidate=np.concatenate(candidates),
         features={source: np.concatenate(rows) for source, rows in features.items()},
     )
-
-
-def digest_of(pixels: Pixels) -> str:
-    """What a training state knows an image by."""
-    return hashlib.blake2b(pixels.data, digest_size=8).hexdigest()
 
 
 def _cells_touching(pixels: Mask, described: Described, cell: int) -> Mask:

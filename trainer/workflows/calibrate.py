@@ -10,12 +10,13 @@ import numpy as np
 
 from edge_runtime.atomic import write_atomically
 from edge_runtime.errors import BeltsightError, FrameError
-from edge_runtime.frames.files import StoredFrame, as_text, stored_frames
+from edge_runtime.frames.files import StoredFrame, as_text
 from edge_runtime.model.batch import inspect_stored
 from edge_runtime.model.inspector import Inspector
 from edge_runtime.model.metadata import ModelInfo
 from edge_runtime.model.session import read_model
 from edge_runtime.parallel import ordered_map
+from trainer.data.reading import read_good
 from trainer.export.model_file import check_destination, with_info
 from trainer.export.state import TrainingState, has_state, read_state, write_model_and_state
 from trainer.export.summary import TrainingSummary
@@ -56,7 +57,8 @@ def recalibrate(
     Frames that are, or lie in, one of the paths `really_good` always count.
     """
     inspector, summary, state = _open_detector(model, output)
-    results = list(_scores(inspector, good, progress))
+    frames, notes = read_good(good, str(inspector.info.good_class))
+    results = list(_scores(inspector, frames, progress))
     if len(results) < MIN_FRAMES:
         raise BeltsightError(
             f"{good}: has {len(results)} frame(s). Give at least {MIN_FRAMES}, and better some hundreds."
@@ -65,7 +67,8 @@ def recalibrate(
     vouched, scores = vouched_for(really_good, paths), np.array(all_scores)
     strays = outliers(scores) & (scores > inspector.info.threshold) & [path not in vouched for path in paths]
     kept, rate = scores[~strays], false_alarm_rate or summary.false_alarm_rate
-    threshold, good_scores, notes = robust_threshold(kept, rate), describe_good_scores(kept), stray_notes(strays.sum())
+    threshold, good_scores = robust_threshold(kept, rate), describe_good_scores(kept)
+    notes += stray_notes(strays.sum())
     if good_scores.spread < ALIKE_SPREAD and threshold < (usual := max(good_scores.median, 0) + usual_threshold(rate)):
         threshold = usual
         notes.append(
@@ -102,9 +105,11 @@ def _open_detector(model: Path, output: Path) -> tuple[Inspector, TrainingSummar
     return inspector, summary, read_state(model, summary.state_id) if has_state(model) else None
 
 
-def _scores(inspector: Inspector, good: Path, progress: ProgressBar) -> Iterable[tuple[Path, str, float]]:
+def _scores(
+    inspector: Inspector, frames: Iterable[StoredFrame], progress: ProgressBar
+) -> Iterable[tuple[Path, str, float]]:
     """Each frame's file, name and score."""
-    for result in progress(inspect_stored(inspector, stored_frames(good)), "Inspecting good product", None):
+    for result in progress(inspect_stored(inspector, frames), "Inspecting good product", None):
         if isinstance(result, FrameError):
             raise result
         yield result.stored.path, as_text(result.stored.name), result.inspection.score
@@ -124,7 +129,8 @@ def _strongest_windows(
         origin = found.window_origins[found.scores.max(axis=(1, 2)).argmax()]
         return describe(describer.cut_window(pixels, origin, found.scores.shape[1:])), found.scores.size
 
-    return ordered_map(strongest, (frame for number, frame in enumerate(stored_frames(good)) if number in chosen))
+    frames, _ = read_good(good, str(inspector.info.good_class))
+    return ordered_map(strongest, (frame for number, frame in enumerate(frames) if number in chosen))
 
 
 def _save(

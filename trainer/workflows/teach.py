@@ -15,11 +15,11 @@ from edge_runtime.model.metadata import UNKNOWN, ModelInfo
 from trainer.data.audit import read_pixels
 from trainer.data.duplicates import without_duplicates
 from trainer.data.example import Classes, Example, check_labels, in_model_terms
+from trainer.data.known import pixel_digest
 from trainer.export.model_file import check_destination
 from trainer.export.state import TrainingState, read_state
 from trainer.export.summary import TrainingSummary
 from trainer.features.describer import Describer
-from trainer.features.extraction import digest_of
 from trainer.features.sources import SOURCES
 from trainer.features.table import Image, Table
 from trainer.progress import ProgressBar, silent
@@ -181,7 +181,7 @@ def _good_photos(training: TrainingSet, validated: Validated, describer: Describ
     for image in sorted(compress(training.table.images, training.labels[:, 0]), key=lambda i: (i.taught, i.digest)):
         with suppress(BeltsightError, OSError):
             pixels = read_pixels(Path(image.name), describer.frame)
-            if digest_of(pixels) == image.digest:
+            if pixel_digest(pixels) == image.digest:
                 yield pixels, validated.unseen_by[image.digest]
 
 
