@@ -37,6 +37,8 @@ class Inspector:
         self.model_id = hashlib.sha256(content).hexdigest()[:16]
         """The start of the file's SHA-256, by which events name their model."""
         self._outputs = _VERDICT + _MAP if self.info.good_class else _VERDICT
+        if self.info.product == "part":
+            self._outputs = [*self._outputs, "pose"]
         self._threads = threads
         self.projects = any(output.name == "projection" for output in session.get_outputs())
         """False for a model that was trained on good images alone."""

@@ -1,13 +1,14 @@
 """What a model file says about itself. models/README.md describes the format."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, FiniteFloat, PositiveInt, ValidationError
 
 from edge_runtime.errors import ModelError
 from edge_runtime.frames.prepare import FrameSpec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Only a part's model needs it, since its maps lie on the part. The others are still written as format 1."""
 VERSION_KEY = "beltsight.format"
 INFO_KEY = "beltsight.info"
 THRESHOLD = "threshold"
@@ -44,6 +45,7 @@ class ModelInfo(BaseModel, frozen=True):
     good_scores: GoodScores | None
     window_side: PositiveInt | None = None
     """A window's usual side in the frame's pixels. None for a plain classifier, and if the frame is not cut up."""
+    product: Literal["surface", "part"] = "surface"
     descriptor: str
     method: str
     training: dict[str, Any] = {}
@@ -51,7 +53,7 @@ class ModelInfo(BaseModel, frozen=True):
 
     def to_metadata(self) -> dict[str, str]:
         """The entries for the ONNX file's `metadata_props`."""
-        return {VERSION_KEY: str(FORMAT_VERSION), INFO_KEY: self.model_dump_json()}
+        return {VERSION_KEY: str(FORMAT_VERSION if self.product == "part" else 1), INFO_KEY: self.model_dump_json()}
 
     @classmethod
     def from_metadata(cls, metadata: dict[str, str], name: str) -> "ModelInfo":

@@ -26,6 +26,8 @@ class DefectMap:
     labels: NDArray[np.int64]
     window_origins: NDArray[np.int64]
     cell_size: NDArray[np.int64]
+    pose: NDArray[np.float32] | None = None
+    """A part's map lies on its aligned picture. This (2, 3) leads from x, y and 1 there to x and y in the frame."""
 
     def regions(self, threshold: float, background: float, names: list[str], bounds: Box) -> list[Region]:
         """The strongest groups of touching cells above `threshold`, across windows, cut to `bounds`.
@@ -54,7 +56,7 @@ class DefectMap:
             core = corners[(group == group[peak]) & (rise >= CORE * rise[peak])]
             top, left = core.min(axis=0).tolist()
             bottom, right = (core.max(axis=0) + self.cell_size).tolist()
-            box = left, top, min(right, bounds[0] + bounds[2]) - left, min(bottom, bounds[1] + bounds[3]) - top
+            box = box_in_frame((left, top, right - left, bottom - top), self.pose, bounds)
             regions.append(Region(box=box, label=names[labels[peak]], score=float(scores[peak])))
             if len(regions) == MAX_REGIONS:
                 break
@@ -62,6 +64,17 @@ class DefectMap:
             near = ((corners >= core.min(axis=0) - reach) & (corners <= core.max(axis=0) + reach)).all(axis=1)
             halo |= near & (rise < HALO * rise[peak])
         return regions
+
+
+def box_in_frame(box: Box, pose: NDArray[np.floating] | None, bounds: Box) -> Box:
+    """The upright box around `box` once `pose` has moved it, cut to `bounds`. It keeps at least one pixel."""
+    x, y, width, height = box
+    corners = np.array([[x, x + width] * 2, [y, y, y + height, y + height], [1] * 4])
+    corners = corners[:2] if pose is None else (pose @ corners).round().astype(int)
+    end = np.add(bounds[:2], bounds[2:])
+    low = corners.min(axis=1).clip(bounds[:2], end - 1)
+    (left, top), (right, bottom) = low.tolist(), corners.max(axis=1).clip(low + 1, end).tolist()
+    return left, top, right - left, bottom - top
 
 
 def _window_median(values: NDArray[np.float32]) -> NDArray[np.float32]:

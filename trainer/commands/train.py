@@ -16,6 +16,13 @@ _SEEN = (
 @click.command(cls=TrainerCommand)
 @click.argument("data", type=Path)
 @output_option
+@click.option(
+    "--product",
+    type=click.Choice(["auto", "surface", "part"]),
+    default="auto",
+    show_default=True,
+    help="A part is found, aligned, and compared place by place. auto decides from the good photos.",
+)
 @click.option("--method", type=click.Choice(["auto", "i3e-lda", "kcca", "ilda"]), default="auto", show_default=True)
 @click.option(
     "--descriptor",
@@ -36,7 +43,8 @@ _SEEN = (
 @click.option(
     "--scale",
     type=click.Choice(["2", "1", "0.5", "0.25", "0.125"]),
-    help="Enlarge or shrink frames first. Shrinking is quicker, and loses small defects.  [default: 1; 2 under 128 px]",
+    help="Enlarge or shrink frames first. Shrinking is quicker, and loses small defects.  "
+    "[default: 1; 2 under 128 px; for a part, what suits it]",
 )
 @click.option("--weights", type=Path, multiple=True, help="The descriptor's model.safetensors, instead of a download.")
 @really_good_option

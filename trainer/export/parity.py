@@ -48,12 +48,13 @@ def _differences(inspector: Inspector, model: Model, describer: Describer, pixel
         yield "verdict"
     class_scores = expected.class_scores
     if expected.cell_scores is not None:
-        cell_size = np.array(pixels.shape[:2] if info.frame.roi is None else info.frame.roi[:1:-1])
-        if not (
-            _close(found["defect_map"], expected.cell_scores)
-            and np.array_equal(found["window_origins"], described.origins)
-            and (found["cell_size"] == (describer.descriptor.cell or cell_size)).all()
-        ):
+        if described.pose is None:
+            whole = np.array(pixels.shape[:2] if info.frame.roi is None else info.frame.roi[:1:-1])
+            in_place = np.array_equal(found["window_origins"], described.origins)
+            in_place &= bool((found["cell_size"] == (describer.descriptor.cell or whole)).all())
+        else:
+            in_place = np.allclose(found["pose"] * [*found["cell_size"], 1], described.pose, atol=0.5)
+        if not (in_place and _close(found["defect_map"], expected.cell_scores)):
             yield "regions"
         chosen = np.take_along_axis(class_scores, found["label_map"].reshape(-1, 1), axis=1)
         if not _close(chosen[:, 0], class_scores.max(axis=1)):

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from edge_runtime.atomic import atomic_path
 from edge_runtime.errors import BeltsightError
 from trainer.data.example import Classes
+from trainer.features.alignment import Alignment
 from trainer.features.describer import Described
 from trainer.features.descriptor import Descriptor
 from trainer.features.sources import SOURCES
@@ -24,7 +25,8 @@ from trainer.scorers.training_set import Resumption
 from trainer.selection.good_sample import GoodSample
 from trainer.selection.metrics import Outcome
 
-STATE_VERSION = 1
+STATE_VERSION = 2
+"""Only a part's state needs it. The others are still written as format 1."""
 _TABLE_ARRAYS = {
     "take_image": "copy_image",
     "mirrored": "mirrored",
@@ -55,6 +57,7 @@ class _Header(BaseModel):
     id: str
     descriptor: str
     cell: int | None
+    alignment: Alignment | None = None
     classes: Classes
     images: list[Image]
     sources: list[str]
@@ -94,13 +97,14 @@ def _write_state(state: TrainingState, path: Path) -> None:
         id=state.id,
         descriptor=state.descriptor.name,
         cell=state.descriptor.cell,
+        alignment=state.descriptor.alignment,
         classes=state.classes,
         images=state.table.images,
         sources=[source.name for source in state.table.features],
         outcomes=state.outcomes,
     )
     arrays: dict[str, Any] = {
-        "version": STATE_VERSION,
+        "version": STATE_VERSION if state.descriptor.alignment else 1,
         "header": np.frombuffer(header.model_dump_json().encode(), np.uint8),
         "descriptor": np.frombuffer(state.descriptor.content, np.uint8),
         **{name: getattr(state.table, field) for name, field in _TABLE_ARRAYS.items()},
@@ -155,7 +159,7 @@ def _parse(arrays: Arrays) -> TrainingState:
     for source in features:
         if ilda := _below(f"ilda.{source.name}", arrays):
             learnt[source] = Normaliser(**_below(f"sphere.{source.name}", arrays)), ILDA.from_arrays(ilda)
-    descriptor = Descriptor(header.descriptor, header.cell, arrays["descriptor"].tobytes())
+    descriptor = Descriptor(header.descriptor, header.cell, arrays["descriptor"].tobytes(), header.alignment)
     resumption, sample = Resumption(len(table.images), learnt), _below("sample", arrays)
     good_sample = _parse_sample(sample, header.sources) if sample else None
     return TrainingState(header.id, descriptor, header.classes, table, resumption, header.outcomes, good_sample)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from edge_runtime.errors import ModelError
 from edge_runtime.model.metadata import ModelInfo
+from trainer.features.alignment import Alignment
 from trainer.selection.metrics import Figures, images_needed
 from trainer.selection.test_piece import TestPiece
 
@@ -32,6 +33,8 @@ class TrainingSummary(BaseModel, frozen=True):
     threshold_origin: ThresholdOrigin | None = None
     """None in a file from before this was recorded."""
     test_piece: TestPiece | None = None
+    alignment: Alignment | None = None
+    """None for a surface."""
 
     @classmethod
     def of(cls, info: ModelInfo, model: Path | str) -> "TrainingSummary":
@@ -46,6 +49,7 @@ class TrainingSummary(BaseModel, frozen=True):
         scorers = ", ".join(f"{method} on {source}" for source, method in self.methods.items()) or "novelty alone"
         lines = [
             ("Photos", ", ".join(f"{count} {label}" for label, count in self.images.items())),
+            *([("Product", str(self.alignment or "a surface"))] if info.good_class else []),
             ("Model", f"{info.descriptor} descriptor; {scorers}"),
             ("Computed on", f"{self.descriptor_device} (descriptor), {self.fitting_device} (fitting)"),
             *((f"{title}, cross-validated", value) for title, value in self.cross_validated.lines()),

@@ -9,7 +9,9 @@ import onnxruntime as ort
 from numpy.typing import DTypeLike, NDArray
 
 from edge_runtime.frames.prepare import FrameSpec, Pixels
+from edge_runtime.model.regions import box_in_frame
 from edge_runtime.model.session import CPU, open_session
+from trainer.features.alignment import ALIGNED_CELL
 from trainer.features.descriptor import Descriptor
 from trainer.features.sources import FeatureSource
 from trainer.features.windows import add_windows
@@ -27,6 +29,10 @@ class Described:
     """(windows, 2): y and x in the frame."""
     grid: tuple[int, int]
     """A window's rows and columns of cells."""
+    pose: NDArray[np.float32] | None = None
+    """For a part, (2, 3): from x, y and 1 in cells to x and y in the frame."""
+    lost: bool = False
+    """Whether a part was sought, and none found."""
 
     @property
     def cells(self) -> int:
@@ -51,9 +57,11 @@ class Describer:
         self._sources: list[FeatureSource] = []
 
         def describe(body: Graph, window: str) -> list[tuple[str, DTypeLike]]:
-            sources = descriptor.add(body, window)
+            sources, placed = descriptor.add_with_pose(body, window)
             self._sources += sources
-            return [(source.spread(body, source.rows), "f") for source in sources.values()]
+            return [
+                (name, "f") for name in (*(source.spread(body, source.rows) for source in sources.values()), *placed)
+            ]
 
         windows = add_windows(graph, frame, descriptor.cell, describe, usual_size)
         content = graph.to_model(
@@ -80,9 +88,24 @@ class Describer:
     def middle_window(self, pixels: Pixels) -> tuple[Pixels, int]:
         """The pixels of one window of a frame, and how many cells the frame's windows have in all."""
         frame = self(pixels)
+        if frame.pose is not None:
+            return self._around_part(pixels, frame.pose, frame.grid), frame.cells
         return self.cut_window(pixels, frame.origins[len(frame.origins) // 2], frame.grid), frame.cells
+
+    def _around_part(self, pixels: Pixels, pose: NDArray[np.float32], grid: tuple[int, int]) -> Pixels:
+        """The pixels that a part's cells cover, as far as they are inspected."""
+        x, y, width, height = self.frame.roi or (0, 0, pixels.shape[1], pixels.shape[0])
+        left, top, wide, high = box_in_frame((0, 0, grid[1], grid[0]), pose, (x, y, width, height))
+        if min(wide, high) < self.frame.min_side:
+            left, top, wide, high = x, y, width, height
+        return np.ascontiguousarray(pixels[top : top + high, left : left + wide])
 
     def __call__(self, pixels: Pixels) -> Described:
         origins, size, *features = self._session.run(None, {"frame": pixels})
+        if alignment := self.descriptor.alignment:
+            *features, (pose,), (match,) = features
+            pose = np.column_stack([pose[:, :2] * ALIGNED_CELL, pose[:, 2] + origins[0, ::-1]]).astype(np.float32)
+            sources = dict(zip(self._sources, features, strict=True))
+            return Described(sources, origins, alignment.grid, pose, bool(match < alignment.least_match))
         rows, columns = (size // (self.descriptor.cell or size)).tolist()
         return Described(dict(zip(self._sources, features, strict=True)), origins, (rows, columns))

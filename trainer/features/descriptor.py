@@ -14,6 +14,7 @@ from trainer.backbones.filter_bank import add_filter_bank
 from trainer.backbones.grid import CELL, average, mirror
 from trainer.backbones.mobilenet import STAGES, MobileNet
 from trainer.backbones.own_backbone import add_own_backbone
+from trainer.features.alignment import Alignment
 from trainer.features.sources import (
     DINOV2_BLOCKS,
     DINOV2_DEEP,
@@ -34,10 +35,12 @@ DINOV2_BLOCK, DINOV2_DEEP_BLOCK = 6, 10
 DINOV2_CLASSIFIER_BLOCKS = (5, 8, 12)
 """The last blocks say what a picture is of, and not where it is flawed. Only a plain classifier pays for them."""
 PIXELS_SHAPE = (24, 25)
+POSE, MATCH = "pose", "match"
+"""The further outputs of a part's descriptor, as in `AlignedNodes`."""
 _ROW_OF_CELL = ".row_of_cell"
 _MATRIX: Tensor = "f", [None, None]
 
-_Grids = list[tuple[FeatureSource | None, str]]
+Grids = list[tuple[FeatureSource | None, str]]
 """Feature maps (1, features, rows, columns) with their sources. A map without one is only summed up in LEVEL and
 POOLED."""
 
@@ -66,16 +69,24 @@ class Descriptor:
     cell: int | None
     """A cell's side in the frame's pixels. None if the frame is described as a whole."""
     content: bytes
+    alignment: Alignment | None = None
+    """Only for a part, whose window is the whole frame and whose cells lie on the part."""
 
     def add(self, graph: Graph, window: str) -> dict[FeatureSource, SourceRows]:
         """Write the descriptor into `graph`."""
+        return self.add_with_pose(graph, window)[0]
+
+    def add_with_pose(self, graph: Graph, window: str) -> tuple[dict[FeatureSource, SourceRows], list[str]]:
+        """Like `add`, with the names of a part's POSE and MATCH. A surface has neither."""
         own = onnx.load_from_string(self.content).graph
         outputs = dict(zip((output.name for output in own.output), graph.inline(own, window), strict=True))
-        return {
+        placed = [outputs.pop(name) for name in (POSE, MATCH) if self.alignment]
+        sources = {
             SOURCES[name]: SourceRows(rows, outputs.get(name + _ROW_OF_CELL))
             for name, rows in outputs.items()
             if not name.endswith(_ROW_OF_CELL)
         }
+        return sources, placed
 
 
 def build_descriptor(
@@ -86,30 +97,36 @@ def build_descriptor(
     `plain` says that it is for a plain classifier.
     """
     graph = Graph()
-    if channels == 1:
-        image = graph.cast(graph.op("Squeeze", graph.op("Unsqueeze", "window", [0, 1]), [4]), "f")
-    else:
-        image = graph.cast(graph.op("Transpose", graph.op("Unsqueeze", "window", [0]), perm=[0, 3, 1, 2]), "f")
+    image = add_image(graph, channels)
     if name == "pixels":
         small = graph.op("Resize", image, "", "", [1, channels, *PIXELS_SHAPE], mode="linear", antialias=1)
         outputs = {graph.op("Flatten", small, name=source.name): _MATRIX for source in (LEVEL, POOLED)}
     else:
         if scale > 1:
             image = graph.op("Resize", image, "", [1.0, 1.0, scale, scale], mode="linear")
-        grids = _add_grids(graph, average(graph, image, round(1 / scale)), name, channels, weight_files, plain)
-        outputs = _add_outputs(graph, grids)
+        grids = add_grids(graph, average(graph, image, round(1 / scale)), name, channels, weight_files, plain)
+        outputs = add_rows(graph, grids)
     content = graph.to_model({"window": (np.uint8, ["height", "width", channels])}, outputs)
     return Descriptor(Path(name).name, None if name == "pixels" else round(CELL / scale), content)
 
 
-def _add_grids(graph: Graph, image: str, name: str, channels: int, weight_files: Sequence[Path], plain: bool) -> _Grids:
+def add_image(graph: Graph, channels: int) -> str:
+    """The input `window` as floats (1, channels, height, width)."""
+    if channels == 1:
+        return graph.cast(graph.op("Squeeze", graph.op("Unsqueeze", "window", [0, 1]), [4]), "f")
+    return graph.cast(graph.op("Transpose", graph.op("Unsqueeze", "window", [0]), perm=[0, 3, 1, 2]), "f")
+
+
+def add_grids(
+    graph: Graph, image: str, name: str, channels: int, weight_files: Sequence[Path], plain: bool = False
+) -> Grids:
     """The feature maps of the descriptor `name`. The first has one place for each cell."""
     if name not in NAMES:
         if not name.lower().endswith(".onnx"):
             raise BeltsightError(f"There is no descriptor {name!r}. Choose {', '.join(NAMES)}, or give an .onnx file.")
         return [(OWN_BACKBONE, add_own_backbone(graph, image, channels, Path(name)))]
     filters, tone = add_filter_bank(graph, image, channels)
-    grids: _Grids = [(FILTERS, filters)]
+    grids: Grids = [(FILTERS, filters)]
     if channels == 3:
         grids.append((HUE, graph.cut(tone, 1, 3, axis=1)))
     if name == "fast":
@@ -121,7 +138,7 @@ def _add_grids(graph: Graph, image: str, name: str, channels: int, weight_files:
     return grids
 
 
-def _add_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weights, plain: bool) -> _Grids:
+def _add_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weights, plain: bool) -> Grids:
     stages = MobileNet(graph, learnt, STAGES).stage_outputs(image, channels)
     maps = [average(graph, x, CELL // stride) for x, stride in stages]
     return [
@@ -132,10 +149,10 @@ def _add_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weig
     ]
 
 
-def _add_dinov2(graph: Graph, image: str, channels: int, learnt: weights.Weights, plain: bool) -> _Grids:
+def _add_dinov2(graph: Graph, image: str, channels: int, learnt: weights.Weights, plain: bool) -> Grids:
     """The deep block sees the halved image, where it finds more defects at a quarter of the cost."""
     network, blocks = DinoV2(graph, learnt, channels), DINOV2_CLASSIFIER_BLOCKS if plain else (DINOV2_BLOCK,)
-    grids: _Grids = list(
+    grids: Grids = list(
         zip((DINOV2_BLOCKS[block] for block in blocks), network.block_outputs(image, blocks), strict=True)
     )
     if not plain:
@@ -145,13 +162,13 @@ def _add_dinov2(graph: Graph, image: str, channels: int, learnt: weights.Weights
     return grids
 
 
-def _add_halved_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weights) -> _Grids:
+def _add_halved_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weights) -> Grids:
     """The filter bank sees the fine detail, so the network can work on the halved image at a quarter of the cost."""
     _, *stages = MobileNet(graph, learnt, STAGES[:3]).stage_outputs(average(graph, image, 2), channels)
     return [(MOBILENET, graph.op("Concat", *(average(graph, x, CELL // 2 // stride) for x, stride in stages), axis=1))]
 
 
-def _add_outputs(graph: Graph, grids: _Grids) -> dict[str, Tensor]:
+def add_rows(graph: Graph, grids: Grids) -> dict[str, Tensor]:
     """The rows of each source as it is declared, and then LEVEL and POOLED."""
     outputs: dict[str, Tensor] = {}
     means, statistics = [], []

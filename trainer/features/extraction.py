@@ -6,12 +6,13 @@ from collections import defaultdict
 
 import numpy as np
 
+from edge_runtime.model.regions import box_in_frame
 from trainer.data.audit import read_pixels
 from trainer.data.augmentation import Copy, augmented_copies
 from trainer.data.example import Classes, Example
 from trainer.data.known import pixel_digest
 from trainer.features.describer import Described, Describer
-from trainer.features.table import Image, Mask, Table
+from trainer.features.table import Features, Image, Mask, Table
 
 
 def extract_features(example: Example, classes: Classes, describer: Describer, augment: bool, taught: bool) -> Table:
@@ -31,7 +32,9 @@ def extract_features(example: Example, classes: Classes, describer: Describer, a
                 features[source].append(np.concatenate(rows))
         cells = max(described.sources[source].shape[1] for source in features)
         inside = np.zeros(len(described.origins) * cells, bool)
-        if example.boxes and cell and cells > 1:
+        if example.boxes and described.pose is not None:
+            inside = _part_cells_touching(copy.boxed, described.pose, described.grid)
+        elif example.boxes and cell and cells > 1:
             inside = _cells_touching(copy.boxed, described, cell)
         candidates.append(inside if inside.any() else ~inside)
         mirrored.append(copy.mirrored)
@@ -54,6 +57,12 @@ def extract_features(example: Example, classes: Classes, describer: Describer, a
         candidate=np.concatenate(candidates),
         features={source: np.concatenate(rows) for source, rows in features.items()},
     )
+
+
+def _part_cells_touching(pixels: Mask, pose: Features, grid: tuple[int, int]) -> Mask:
+    bounds = 0, 0, pixels.shape[1], pixels.shape[0]
+    boxes = (box_in_frame((column, row, 1, 1), pose, bounds) for row, column in np.ndindex(grid))
+    return np.array([pixels[y : y + height, x : x + width].any() for x, y, width, height in boxes])
 
 
 def _cells_touching(pixels: Mask, described: Described, cell: int) -> Mask:

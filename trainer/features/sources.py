@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-NOVELTY, DISCRIMINANT = "novelty", "discriminant"
+NOVELTY, DISCRIMINANT, PLACE, ENVELOPE = "novelty", "discriminant", "place", "envelope"
 """The kinds of scorer that a source can ask for."""
 
 
@@ -71,6 +71,13 @@ DINOV2_BLOCKS = {
 }
 DINOV2_DEEP = _declare(FeatureSource("dinov2_deep", "block", is_network_layer=True))
 OWN_BACKBONE = _declare(FeatureSource("backbone", centred=True, is_network_layer=True))
+
+# These need every cell of a window, in order, and so they are only for aligned parts.
+PART, PART_FINE, PART_DINOV2 = (
+    _declare(FeatureSource(name, scorers=(PLACE, DISCRIMINANT), prior_auroc=0.9, novelty_weight=1))
+    for name in ("part", "part_fine", "part_dinov2")
+)
+SPECKS = _declare(FeatureSource("specks", scorers=(ENVELOPE,), prior_auroc=0.6))
 
 LEVEL = _declare(
     FeatureSource(

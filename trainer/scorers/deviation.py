@@ -8,23 +8,23 @@ import numpy as np
 from trainer.features.sources import FeatureSource
 from trainer.features.table import Features, Indices, Table
 from trainer.scorers.base import WindowGraph
-from trainer.scorers.novelty import Novelty
+from trainer.scorers.novelty import Distance
 
 
 @dataclass(frozen=True)
 class Deviation:
-    """The whitened features of the novelty scorers side by side, each scaled so that good cells stay within about 1.
+    """The whitened features of the distance scorers side by side, each scaled so that good cells stay within about 1.
 
     Its ONNX form uses the rows that those scorers have already whitened, and adds up over the sources instead of
     joining them.
     """
 
-    parts: list[tuple[Novelty, float]]
+    parts: list[tuple[Distance, float]]
 
     @property
     def widths(self) -> list[int]:
         """The number of features in each part."""
-        return [len(novelty.mean) for novelty, _ in self.parts]
+        return [novelty.width for novelty, _ in self.parts]
 
     def of(self, rows: Mapping[FeatureSource, Features]) -> Features:
         """The deviations (cells, width), from each source's row for each cell, or its one row for them all."""
@@ -33,8 +33,7 @@ class Deviation:
 
     def of_cells(self, table: Table, cells: Indices) -> Features:
         """The deviations of some cells of a table."""
-        windows = table.cell_window[cells]
-        return self.of({source: x[windows if source.per_window else cells] for source, x in table.features.items()})
+        return np.hstack([novelty.whiten_cells(table, cells) * scale for novelty, scale in self.parts])
 
     def add_squares(self, window: WindowGraph) -> str:
         """Add nodes for the squared length of each cell's deviation, (cells, 1)."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -122,10 +123,10 @@ def _fit_planned(
 
 
 def _fit_on_cells(training: TrainingSet, source: FeatureSource, method: str) -> Discriminant:
-    features, whiten = training.table.features[source], training.screenings[source].whiten
+    features, whiten = training.table.features[source], training.screenings[source].whiten_cells
     typical, hard = at_most(training.typical_rows(source), MAX_ROWS), training.hard_rows(source)
     types = training.row_labels(source)[:, 1:]
-    defects = find_exemplars(training.table, types, training.cell_suspicion, lambda cells: whiten(features[cells]))
+    defects = find_exemplars(training.table, types, training.cell_suspicion, partial(whiten, training.table))
     by_class = [np.concatenate([typical, hard]), *defects]
     labels = np.eye(len(by_class), dtype=bool).repeat([len(rows) for rows in by_class], axis=0)
     normaliser = Normaliser.around(features[typical]).enclosing(features[hard], GROSS)

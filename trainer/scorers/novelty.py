@@ -1,5 +1,6 @@
 """The novelty scorer: distance from good product. It needs no defects to learn from, and catches untaught ones."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from trainer.features.sources import NOVELTY, FeatureSource
-from trainer.features.table import Features, at_most
+from trainer.features.table import Features, Indices, Table, at_most
 from trainer.scorers.base import MIN_SPREAD, Scorer, Whitened, WindowGraph
 from trainer.scorers.normaliser import spread_of
 from trainer.scorers.references import add_closeness, condense, farthest, squared_distances
@@ -21,17 +22,13 @@ RARE_PROTOTYPES = 16
 
 
 @dataclass(frozen=True)
-class Novelty(Scorer):
-    """The distance from `(x - mean) @ whitening` to the nearest of `prototypes`."""
-
-    mean: Features
-    whitening: Features
-    prototypes: Features
+class Distance(Scorer):
+    """A scorer that measures how far a whitened row lies from good product. Its ONNX form leaves those rows behind."""
 
     @property
     def name(self) -> str:
         """The prefix of its initializers."""
-        return f"{self.source.name}_novelty"
+        return f"{self.source.name}_{self.method}"
 
     @property
     def prior_weight(self) -> float:
@@ -41,9 +38,37 @@ class Novelty(Scorer):
         """A whitened distance has no unit, so its least spread is a share of its size."""
         return MIN_SPREAD * usual_evidence if self.source.whitened else MIN_SPREAD
 
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The length of a whitened row."""
+
+    @abstractmethod
     def whiten(self, rows: Features) -> Features:
-        """Whiten (rows, features), in their own precision."""
+        """Whiten the (rows, features) of whole windows, in their own precision."""
+
+    @abstractmethod
+    def whiten_cells(self, table: Table, cells: Indices) -> Features:
+        """The whitened rows of any cells of a table."""
+
+
+@dataclass(frozen=True)
+class Novelty(Distance):
+    """The distance from `(x - mean) @ whitening` to the nearest of `prototypes`."""
+
+    mean: Features
+    whitening: Features
+    prototypes: Features
+
+    @property
+    def width(self) -> int:
+        return len(self.mean)
+
+    def whiten(self, rows: Features) -> Features:
         return (rows - self.mean) @ self.whitening
+
+    def whiten_cells(self, table: Table, cells: Indices) -> Features:
+        return self.whiten(table.features[self.source][table.cell_window[cells] if self.source.per_window else cells])
 
     def evidence(self, rows: Features) -> Features:
         return np.sqrt(squared_distances(self.whiten(rows), self.prototypes.astype(rows.dtype)).min(axis=1).clip(0))
@@ -67,7 +92,7 @@ def fit_novelty(training: TrainingSet, source: FeatureSource) -> Iterator[Novelt
     whitening = _whitening(typical - mean, spread_of(typical)) if source.whitened else np.eye(len(mean), dtype="f")
     prototypes = condense((typical - mean) @ whitening, min(PROTOTYPES, len(typical)))
     novelty = Novelty(source, NOVELTY, mean, whitening, prototypes)
-    training.screenings[source] = Screening(novelty.whiten, novelty.evidence(rows))
+    training.screenings[source] = Screening(novelty.whiten_cells, novelty.evidence(rows))
     count = RARE_PROTOTYPES if training.learns_unusual else 0
     rare = farthest(novelty.whiten(rows[training.hard_rows(source)]), prototypes, count)
     yield replace(novelty, prototypes=np.concatenate([prototypes, rare]))

@@ -20,6 +20,7 @@ HARD_CELLS = 12
 """The most novel cells of a good copy show what is unusual, yet no defect."""
 MAX_ROWS = 1200
 """The most rows of each kind that a method is given."""
+MAX_WINDOWS = 320
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Resumption:
 class Screening:
     """A source as its novelty scorer first saw it: the `distances` (rows,) from typical good product."""
 
-    whiten: Callable[[Features], Features]
+    whiten_cells: Callable[[Table, Indices], Features]
     distances: Features
 
 
@@ -76,6 +77,14 @@ class TrainingSet:
     def good_rows(self, source: FeatureSource) -> Indices:
         """The rows of good images."""
         return np.flatnonzero(self.row_labels(source)[:, 0])
+
+    def good_windows(self, source: FeatureSource) -> Features:
+        """(windows, cells, features) of good images, from a table of parts, which keeps every cell."""
+        table, rows = self.table, self.table.features[source]
+        good = np.flatnonzero(self.labels[table.copy_image[table.window_copy], 0])
+        taught = table.taught[table.copy_image[table.window_copy[good]]]
+        chosen = np.concatenate([at_most(good[~taught], MAX_WINDOWS), at_most(good[taught], MAX_WINDOWS)])
+        return rows.reshape(len(table.window_copy), -1, rows.shape[1])[chosen]
 
     def typical_rows(self, source: FeatureSource) -> Indices:
         """The good rows that are a fair sample, without those that were kept for looking suspicious."""

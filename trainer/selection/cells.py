@@ -52,6 +52,8 @@ def build_table(
     def describe(index: int) -> Table:
         return extract_features(examples[index], classes, describer, index in augmented, bool(earlier))
 
+    if describer.descriptor.alignment:  # each place is compared with itself, so every cell matters
+        return Table.join([*before, *in_parallel(describe, range(len(examples)), progress, "Describing photos")])
     first = order[: max(2, PILOT_WINDOWS // windows)]
     pilots = dict(zip(first, in_parallel(describe, first, silent, ""), strict=True))
     samples = [table.select(_fair_sample(table, classes)) for table in before]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from edge_runtime.model.metadata import DEFAULT_SHARD, SHARD, THRESHOLD, ModelInfo
+from trainer.features.alignment import ALIGNED_CELL
 from trainer.features.describer import Described
 from trainer.features.descriptor import Descriptor
 from trainer.features.sources import POOLED, FeatureSource
@@ -17,7 +18,7 @@ from trainer.progress import ProgressBar, in_parallel, silent
 from trainer.scorers import fit_scorers
 from trainer.scorers.base import Scorer, WindowGraph
 from trainer.scorers.deviation import Deviation
-from trainer.scorers.novelty import Novelty
+from trainer.scorers.novelty import Distance
 from trainer.scorers.suppression import Suppression, add_suppress, fit_suppression, suppress
 from trainer.scorers.training_set import TrainingSet
 from trainer.scorers.type_classifier import TypeClassifier, fit_type_classifier
@@ -31,6 +32,8 @@ from trainer.selection.unusual import clearly_unusual, scores_against_usual
 
 ODD = 8
 """A good image whose held-out score lies so many robust deviations out is a stray. Nearer, it may be of a rare kind."""
+LOST = 1000.0
+"""What is added to every cell's score in a frame where no part is found, so that no threshold passes it."""
 
 
 @dataclass(frozen=True)
@@ -45,18 +48,20 @@ class Detector(Model):
     def score(self, frame: Described, frame_cells: int | None = None) -> float:
         """A frame's score. If `frame` is only a part, `frame_cells` says how many cells the whole has."""
         peak = max(self._cell_scores(rows, frame.grid).max() for rows in frame.windows())
-        return float(peak) - self.area.deduction(frame_cells or frame.cells)
+        return float(peak) + LOST * frame.lost - self.area.deduction(frame_cells or frame.cells)
 
     def judge(self, frame: Described) -> Judgement:
         windows = [{source: x.astype(np.float64) for source, x in rows.items()} for rows in frame.windows()]
         scores = np.array([self._cell_scores(rows, frame.grid) for rows in windows]) - self.area.deduction(frame.cells)
+        scores += LOST * frame.lost
         class_scores = [self.types.class_scores(self.types.deviation.of(rows)) for rows in windows]
         return Judgement(float(scores.max()), np.concatenate(class_scores), scores)
 
     def add_outputs(self, graph: Graph, descriptor: Descriptor, info: ModelInfo) -> dict[str, Tensor]:
         def per_window(body: Graph, pixels: str) -> list[tuple[str, DTypeLike]]:
-            window = WindowGraph(body, descriptor.add(body, pixels))
-            results = [self._add_cell_scores(window, pixels, descriptor.cell), self.types.add_class_scores(window)]
+            sources, placed = descriptor.add_with_pose(body, pixels)
+            window = WindowGraph(body, sources)
+            results = [self._add_cell_scores(window, pixels, descriptor), self.types.add_class_scores(window), *placed]
             if POOLED in window.projected:
                 results.append(window.projected[POOLED])
             return [(name, "f") for name in results]
@@ -64,9 +69,16 @@ class Detector(Model):
         shard = graph.optional_input(SHARD, (np.int64, [2]), default=graph.constant([0, 1], DEFAULT_SHARD))
         windows = add_windows(graph, info.frame, descriptor.cell, per_window, info.frame_size, shard)
         scores, class_scores, *projected = windows.results
-        graph.op("Identity", windows.origins, name="window_origins")
-        graph.op("Identity", [descriptor.cell] * 2 if descriptor.cell else windows.size, name="cell_size")
-        shape = graph.op("Concat", [-1], graph.op("Div", windows.size, "cell_size"), axis=0)
+        of_part: dict[str, Tensor] = {}
+        if alignment := descriptor.alignment:
+            pose, match, *projected = projected
+            of_part, shape = _add_part_outputs(graph, pose, match, info), graph.constant([-1, *alignment.grid])
+            lost = graph.cast(graph.op("Less", "match", alignment.least_match), "f")
+            scores = graph.op("Add", scores, graph.op("Mul", lost, LOST))
+        else:
+            graph.op("Identity", windows.origins, name="window_origins")
+            graph.op("Identity", [descriptor.cell] * 2 if descriptor.cell else windows.size, name="cell_size")
+            shape = graph.op("Concat", [-1], graph.op("Div", windows.size, "cell_size"), axis=0)
         cells = graph.op("Mul", windows.count, graph.op("Gather", graph.op("Shape", scores), 1))
         scores = graph.op("Sub", scores, self.area.add_deduction(graph, cells))
         graph.op("Reshape", scores, shape, name="defect_map")
@@ -84,6 +96,7 @@ class Detector(Model):
             "label_map": (np.int64, ["windows", "rows", "columns"]),
             "window_origins": (np.int64, ["windows", 2]),
             "cell_size": (np.int64, [2]),
+            **of_part,
         }
 
     def _cell_scores(self, rows: Mapping[FeatureSource, Features], grid: tuple[int, int]) -> Features:
@@ -97,10 +110,13 @@ class Detector(Model):
         z |= {key: np.minimum(x, x * of_window) for key, x in z.items() if key[0].per_window}
         return suppress(self.fusion.combine(z).reshape(grid), kept.reshape(grid))
 
-    def _add_cell_scores(self, window: WindowGraph, pixels: str, cell: int | None) -> str:
+    def _add_cell_scores(self, window: WindowGraph, pixels: str, descriptor: Descriptor) -> str:
         """The ONNX form of `_cell_scores`, as (cells, 1)."""
         graph, z = window.graph, self.fusion.add_standardised(window, self.scorers)
-        grid = graph.op("Div", graph.op("Shape", pixels, end=2), cell) if cell else graph.constant([1, 1])
+        if descriptor.cell:
+            grid = graph.op("Div", graph.op("Shape", pixels, end=2), descriptor.cell)
+        else:
+            grid = graph.constant(descriptor.alignment.grid if descriptor.alignment else (1, 1))
         share = self.area.add_window_share(graph, grid)
         z |= {key: graph.op("Mul", x, share) for key, x in z.items() if key[0].per_window}
         if not self.suppression:
@@ -108,6 +124,16 @@ class Detector(Model):
         kept, of_window = self.suppression.add_kept_shares(window)
         z |= {key: graph.op("Min", x, graph.op("Mul", x, of_window)) for key, x in z.items() if key[0].per_window}
         return add_suppress(graph, self.fusion.add_combine(graph, z), kept, grid)
+
+
+def _add_part_outputs(graph: Graph, pose: str, match: str, info: ModelInfo) -> dict[str, Tensor]:
+    """A part's one window is the aligned picture, and `pose` leads from there to the frame."""
+    x, y, *_ = info.frame.roi or (0, 0)
+    graph.op("Identity", [[0, 0]], name="window_origins")
+    graph.op("Identity", [ALIGNED_CELL] * 2, name="cell_size")
+    graph.op("Add", graph.op("Squeeze", pose, [0]), np.array([[0, 0, x], [0, 0, y]], float), name="pose")
+    graph.op("Squeeze", match, name="match")
+    return {"pose": ("f", [2, 3]), "match": ("f", [])}
 
 
 ThresholdRule = Callable[[Detector, float], float]
@@ -240,7 +266,7 @@ def _deviation(scorers: Sequence[Scorer], fusion: Fusion) -> Deviation:
     """Each novelty scorer's part is scaled by the distance that good frames reach."""
     parts = []
     for scorer in scorers:
-        if isinstance(scorer, Novelty) and scorer.source.deviation_weight:
+        if isinstance(scorer, Distance) and scorer.source.deviation_weight:
             usual = fusion.scales[scorer.key]
             parts.append((scorer, scorer.source.deviation_weight / (usual.centre + usual.spread)))
     return Deviation(parts)

@@ -124,6 +124,9 @@ def _strongest_windows(
 
     def strongest(stored: StoredFrame) -> tuple[Described, int]:
         pixels = inspector.info.frame.prepare(stored.read())
+        if state.descriptor.alignment:
+            described = describer(pixels)
+            return described, described.cells
         _, found = inspector.explain(pixels)
         assert found
         origin = found.window_origins[found.scores.max(axis=(1, 2)).argmax()]

@@ -177,6 +177,7 @@ def _summary(fitted: Fitted) -> TrainingSummary:
         fitting_device=training.device,
         threshold_origin=basis.origin,
         test_piece=fitted.test_piece,
+        alignment=fitted.describer.descriptor.alignment,
     )
 
 
@@ -191,6 +192,7 @@ def _info(fitted: Fitted, summary: TrainingSummary) -> ModelInfo:
         background=validated.background,
         good_scores=(fitted.basis.good_scores or describe_good_scores(validated.good_scores)) if classes.good else None,
         window_side=descriptor.cell * WINDOW_CELLS if classes.good and descriptor.cell else None,
+        product="part" if descriptor.alignment else "surface",
         descriptor=descriptor.name,
         method=fitted.method,
         training=summary.model_dump(mode="json"),

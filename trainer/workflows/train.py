@@ -1,4 +1,4 @@
-"""`beltsight train`: labels -> audit -> features -> strays -> scorers -> selection -> test piece -> export."""
+"""`beltsight train`: labels -> audit -> product -> features -> strays -> scorers -> test piece -> export."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +15,8 @@ from trainer.data.reading import read_labelled
 from trainer.export.model_file import check_destination
 from trainer.features.describer import Describer
 from trainer.features.descriptor import build_descriptor
+from trainer.features.part import find_part
+from trainer.features.part_descriptor import build_part_descriptor
 from trainer.progress import ProgressBar, silent
 from trainer.scorers.estimators import plan_for
 from trainer.scorers.training_set import TrainingSet
@@ -48,6 +50,7 @@ class Settings:
     scale: float | None = None
     weights: Sequence[Path] = ()
     really_good: Sequence[Path] = ()
+    product: str = "auto"
 
 
 def train(data: Path, output: Path, settings: Settings | None = None, progress: ProgressBar = silent) -> Saved:
@@ -65,7 +68,7 @@ def train(data: Path, output: Path, settings: Settings | None = None, progress: 
     examples = audited.examples
     _check_enough([example for example in examples if example.path not in vouched], classes, data)
 
-    describer = _describer(audited, settings)
+    describer = _part_describer(audited, classes, settings) or _surface_describer(audited, settings)
     table = build_table(examples, classes, describer, audited.size, progress)
     images = [i.model_copy(update={"taught": e.path in vouched}) for i, e in zip(table.images, examples, strict=True)]
     training = TrainingSet(replace(table, images=images), classes, plan_for(table, settings.method), settings.device)
@@ -103,7 +106,22 @@ def _fit_detector(
     return Fitted(describer, audited.size, training, validated, settings.method, rate, basis, test_piece)
 
 
-def _describer(audited: Audit, settings: Settings) -> Describer:
+def _part_describer(audited: Audit, classes: Classes, settings: Settings) -> Describer | None:
+    """The chosen descriptor, on the aligned part. None if the good photos show a surface."""
+    forced, alignable = settings.product == "part", classes.good and settings.descriptor != "pixels"
+    if forced and not alignable:
+        raise BeltsightError("--product part needs a good class, and a descriptor other than `pixels`.")
+    if settings.product == "surface" or not alignable:
+        return None
+    frame = audited.frame.model_copy(update={"roi": settings.roi})
+    good = [example.path for example in audited.examples if classes.good in example.labels]
+    if not (part := find_part(good, frame, audited.size, forced)):
+        return None
+    descriptor = build_part_descriptor(settings.descriptor, part, frame.channels, settings.scale, settings.weights)
+    return Describer(descriptor, frame.model_copy(update={"min_side": part.min_side}), audited.size, settings.device)
+
+
+def _surface_describer(audited: Audit, settings: Settings) -> Describer:
     """The chosen descriptor, for frames like the training photos."""
     scale = settings.scale or (2 if max(settings.roi[2:] if settings.roi else audited.size) < SMALL_IMAGE else 1)
     descriptor = build_descriptor(

@@ -1,0 +1,80 @@
+"""The descriptors of a part. Each is a graph from a whole frame to the features of the part, aligned."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from trainer.backbones import weights
+from trainer.backbones.dinov2 import DinoV2
+from trainer.backbones.filter_bank import add_filter_bank
+from trainer.backbones.grid import CELL, average
+from trainer.backbones.mobilenet import STAGES, MobileNet
+from trainer.backbones.specks import add_specks
+from trainer.features.alignment import ALIGNED_CELL, Alignment, add_aligned
+from trainer.features.descriptor import MATCH, NAMES, POSE, Descriptor, Grids, add_grids, add_image, add_rows
+from trainer.features.part import Part
+from trainer.features.sources import PART, PART_DINOV2, PART_FINE, SPECKS
+from trainer.graph import Graph
+
+SMOOTHING = 0.6
+"""The blur of the halved picture's features, in cells. It forgives a component that sits a little differently."""
+DINOV2_BLOCKS = (6, 10)
+
+
+def build_part_descriptor(
+    name: str, part: Part, channels: int, max_scale: float | None = None, weight_files: Sequence[Path] = ()
+) -> Descriptor:
+    """One of NAMES but `pixels`, or the path of a backbone, for frames of 1 or 3 `channels` that show `part`."""
+    graph, alignment = Graph(), Alignment.of(part, max_scale)
+    aligned = add_aligned(graph, add_image(graph, channels), part, alignment)
+    fine = average(graph, aligned.picture, alignment.detail)
+    halved = average(graph, fine, ALIGNED_CELL // CELL)
+    # Where no place is like itself on the next piece, a part is also judged as a surface is.
+    grids = [] if part.fixed_shape else add_grids(graph, halved, name, channels, weight_files)
+    if name == "texture":
+        grids += _add_filters(graph, halved, fine, channels)
+    elif name in NAMES:
+        grids += _add_networks(graph, halved, fine, name, channels, weight_files)
+    else:
+        ((_, own),) = grids or add_grids(graph, halved, name, channels, weight_files)
+        grids += [(PART, own), (None, own)]
+    grids.append((SPECKS, add_specks(graph, aligned.picture, channels, alignment.detail * ALIGNED_CELL)))
+
+    outputs = add_rows(graph, grids)
+    outputs[graph.op("Identity", aligned.pose, name=POSE)] = "f", [2, 3]
+    outputs[graph.op("Identity", aligned.match, name=MATCH)] = "f", []
+    content = graph.to_model({"window": (np.uint8, ["height", "width", channels])}, outputs)
+    return Descriptor(Path(name).name, None, content, alignment)
+
+
+def _add_filters(graph: Graph, halved: str, fine: str, channels: int) -> Grids:
+    whole, close = (add_filter_bank(graph, picture, channels)[0] for picture in (halved, fine))
+    return [(PART, whole), (PART_FINE, average(graph, close, ALIGNED_CELL // CELL)), (None, whole)]
+
+
+def _add_networks(graph: Graph, halved: str, fine: str, name: str, channels: int, files: Sequence[Path]) -> Grids:
+    """The halved picture shows what is missing or out of place, and the other shows small damage."""
+    learnt = weights.MOBILENET.load(files)
+    maps = [
+        average(graph, x, CELL // s) for x, s in MobileNet(graph, learnt, STAGES[:5]).stage_outputs(halved, channels)
+    ]
+    width = sum(len(learnt[f"blocks.{stage}.0.bn3.bias"]) for stage in range(1, 5))
+    grids: Grids = [(PART, _add_smoothed(graph, graph.op("Concat", *maps[1:], axis=1), width))]
+    grids += [(None, each) for each in maps]
+    if name != "fast":
+        stages = list(MobileNet(graph, learnt, STAGES).stage_outputs(fine, channels))
+        maps = [average(graph, x, ALIGNED_CELL // stride) for x, stride in (stages[2], stages[4], stages[5])]
+        grids.append((PART_FINE, graph.op("Concat", *maps, axis=1)))
+    if name == "accurate":
+        blocks = DinoV2(graph, weights.DINOV2_SMALL.load(files), channels).block_outputs(halved, DINOV2_BLOCKS)
+        units = (graph.op("Div", block, graph.op("ReduceL2", block, [1])) for block in blocks)
+        grids.append((PART_DINOV2, graph.op("Concat", *units, axis=1)))
+    return grids
+
+
+def _add_smoothed(graph: Graph, grid: str, width: int) -> str:
+    line = cv2.getGaussianKernel(3, SMOOTHING)
+    padded = graph.op("Pad", grid, [0, 0, 1, 1] * 2, mode="edge")
+    return graph.op("Conv", padded, np.tile(line @ line.T, (width, 1, 1, 1)), group=width)
