@@ -11,11 +11,11 @@ PATCHES = 4
 NOISE_FLOOR = 6.0
 
 
-def add_specks(graph: Graph, image: str, channels: int, cell: int) -> str:
+def add_specks(graph: Graph, image: str, channels: int, cell: int, weights: str) -> str:
     """Cell features (1, n, rows, columns) of `image` (1, channels, height, width), whose cells have `cell` pixels.
 
     The first half are the logarithms of the contrast of each patch's strongest bright and dark speck. The second half
-    are the greatest of those in the patch and its neighbours.
+    are the greatest of those in the patch and its neighbours. Each cell's contrasts count by its `weights`.
     """
     pixels = graph.op(
         "MatMul", np.array([[1.0], [-1.0]]).repeat(channels, 1) / channels, graph.op("Flatten", image, axis=2)
@@ -24,9 +24,8 @@ def add_specks(graph: Graph, image: str, channels: int, cell: int) -> str:
     closed = _widened(graph, graph.op("Neg", _widened(graph, signed, WIDTH)), WIDTH)
     patch = [cell // PATCHES] * 2
     peaks = graph.op("MaxPool", graph.op("Neg", graph.op("Add", closed, signed)), kernel_shape=patch, strides=patch)
-    peaks = graph.op("Log", graph.op("Add", peaks, NOISE_FLOOR))
     halves = (graph.op("SpaceToDepth", x, blocksize=PATCHES) for x in (peaks, _widened(graph, peaks, 3)))
-    return graph.op("Concat", *halves, axis=1)
+    return graph.op("Log", graph.op("Add", graph.op("Mul", graph.op("Concat", *halves, axis=1), weights), NOISE_FLOOR))
 
 
 def _widened(graph: Graph, x: str, width: int) -> str:

@@ -19,6 +19,8 @@ MAX_ENLARGEMENT = 2
 LEAST_SCALE = 0.42
 """Specks are sought at this scale or more, where one of two or three pixels still shows."""
 MAX_DETAIL = 4
+EDGE_CELLS = 1.5
+"""The network's features feel the frame's edge from this far."""
 
 
 class Alignment(BaseModel, frozen=True):
@@ -70,6 +72,8 @@ class AlignedNodes:
     pose: str
     """(2, 3): from x, y and 1 in the aligned picture, at ALIGNED_CELL pixels a cell, to x and y in the frame."""
     match: str
+    seen: str
+    """(1, 1, rows, columns): each cell's weight. It falls to 0 for the part's surroundings beyond the frame's edge."""
 
 
 def add_aligned(graph: Graph, image: str, part: Part, alignment: Alignment) -> AlignedNodes:
@@ -95,4 +99,16 @@ def add_aligned(graph: Graph, image: str, part: Part, alignment: Alignment) -> A
     last = graph.op("Tile", graph.op("Sub", 1.0, graph.op("Reciprocal", extent)), [len(x)])
     grid = graph.op("Max", graph.op("Min", grid, last), graph.op("Neg", last))
     picture = graph.op("GridSample", source, graph.op("Reshape", grid, [1, len(y), len(x), 2]))
-    return AlignedNodes(picture, graph.op("Transpose", matrix), pose.match)
+    seen = _add_seen(graph, matrix, graph.op("Mul", extent, shrink / 2), part, alignment)
+    return AlignedNodes(picture, graph.op("Transpose", matrix), pose.match, seen)
+
+
+def _add_seen(graph: Graph, matrix: str, middle: str, part: Part, alignment: Alignment) -> str:
+    """A shifted part may take its surroundings out of view. If it leaves the frame itself, that must show."""
+    cell, grid = ALIGNED_CELL / alignment.scale, np.array(alignment.grid)
+    places = np.indices(alignment.grid).reshape(2, -1).T + 0.5
+    own = (np.abs(places - grid / 2) + 0.5 <= np.array(part.core) * part.step / cell / 2).all(axis=1)
+    centres = graph.op("MatMul", np.column_stack([places[:, ::-1] * ALIGNED_CELL, np.ones(len(places))]), matrix)
+    room = graph.op("ReduceMin", graph.op("Sub", middle, graph.op("Abs", graph.op("Sub", centres, middle))), [1])
+    seen = graph.op("Max", graph.op("Min", graph.op("Div", room, EDGE_CELLS * cell), 1.0), own[:, None].astype(float))
+    return graph.op("Reshape", seen, [1, 1, *alignment.grid])

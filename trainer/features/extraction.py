@@ -22,7 +22,9 @@ def extract_features(example: Example, classes: Classes, describer: Describer, a
     original = Copy(pixels, np.zeros(pixels.shape[:2], bool))
     for x, y, width, height in example.boxes:
         original.boxed[max(0, int(y)) : math.ceil(y + height), max(0, int(x)) : math.ceil(x + width)] = True
-    augmented = augmented_copies(original, describer.frame.roi, bool(classes.good and cell), int(digest, 16))
+    alignment = describer.descriptor.alignment
+    with_mirrors = not alignment.fixed_shape if alignment else bool(classes.good and cell)
+    augmented = augmented_copies(original, describer.frame.roi, with_mirrors, int(digest, 16))
 
     features, candidates, mirrored = defaultdict(list), [], []
     for copy in itertools.chain([original], augmented if augment else []):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.frames.prepare import FrameSpec
+from trainer.backbones.grid import CELL, WINDOW_CELLS
 from trainer.data.audit import read_pixels
 from trainer.features.outline import is_enclosed, layout, outline, repetition
 from trainer.features.pose import COARSE, Picture, Pose, Reference, appearances, find_poses
@@ -21,6 +22,8 @@ THUMBNAIL, LARGEST_THUMBNAIL, REFERENCE = 128, 288, 100
 """The usual and the greatest length of a thumbnail, and the length that a part should have in it."""
 MARGIN = 0.07
 """The background that is kept around a part, as a share of its length."""
+CORE = 0.7
+"""Without a plain background, the middle share of each side is taken for the part."""
 SLIGHT_TURN, LEAST_TURN = math.radians(15), math.radians(5)
 TURN_ROOM = 1.3
 """A good part may be turned this many times as far as any in the photos."""
@@ -29,10 +32,12 @@ TURNED_SHARE, TURNING_GAIN = 0.15, 0.65
 ROUNDS = 2
 ISOLATED_SHARE, LEAST_AREA = 0.8, 0.02
 """A part is on a plain background if this share of the photos show an outline whose box has LEAST_AREA of them."""
-LAYOUT_CONTRAST, LAYOUT_SHARE, REPEATS = 6, 0.5, 0.83
+LAYOUT_CONTRAST, LAYOUT_SHARE, REPEATS = 6, 0.4, 0.85
 """A part that fills the frame has a layout of this many levels, which is this share of each photo's, and unique."""
 FIXED_SHAPE = 0.65
 """Parts that share less of their layout have no fixed shape."""
+ONE_WINDOW = 1.5 * WINDOW_CELLS * CELL
+"""A surface's model sees a frame this small whole, so a product of no fixed shape gains nothing as a part."""
 LOST = 0.5
 """No part is found where the match is under this share of a poor good photo's."""
 
@@ -45,6 +50,8 @@ class Part:
     step: int
     least_match: float
     fixed_shape: bool
+    core: tuple[float, float]
+    """The height and width of the reference without the part's surroundings."""
 
     @property
     def min_side(self) -> int:
@@ -111,8 +118,15 @@ def find_part(photos: Sequence[Path], frame: FrameSpec, size: tuple[int, int], f
     if isolated:
         aligned = _cropped(aligned, turn)
     aligned = aligned.realigned(turn)
+    fixed_shape = _shared_layout(aligned) > FIXED_SHAPE
+    if not (fixed_shape or forced or max(size) > ONE_WINDOW):
+        return None
     least_match = LOST * float(np.quantile(aligned.matches, 0.15))
-    return Part(Reference(aligned.mean, turn), step, least_match, _shared_layout(aligned) > FIXED_SHAPE)
+    height, width = (
+        side - 2 * MARGIN / (1 + 2 * MARGIN) * max(aligned.size) if isolated else CORE * side
+        for side in aligned.size[::-1]
+    )
+    return Part(Reference(aligned.mean, turn), step, least_match, fixed_shape, (height, width))
 
 
 def _appearances(photos: Sequence[Path], frame: FrameSpec, step: int) -> list[Picture]:
@@ -168,8 +182,9 @@ def _congealed(seed: Picture, pictures: list[Picture], turn: float) -> _Aligned:
 
 
 def _has_layout(aligned: _Aligned) -> bool:
-    """Whether the photos share a layout that neither repeats nor runs on, as a surface's pattern does."""
-    return _shared_layout(aligned) > LAYOUT_SHARE and repetition(layout(aligned.mean)) < REPEATS
+    """Whether the photos are more like each other than like their own shifted copies, which a surface's are not."""
+    repeats = repetition(layout(aligned.mean))
+    return repeats < REPEATS and _shared_layout(aligned) > max(repeats, LAYOUT_SHARE)
 
 
 def _shared_layout(aligned: _Aligned) -> float:

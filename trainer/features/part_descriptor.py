@@ -15,7 +15,7 @@ from trainer.backbones.specks import add_specks
 from trainer.features.alignment import ALIGNED_CELL, Alignment, add_aligned
 from trainer.features.descriptor import MATCH, NAMES, POSE, Descriptor, Grids, add_grids, add_image, add_rows
 from trainer.features.part import Part
-from trainer.features.sources import PART, PART_DINOV2, PART_FINE, SPECKS
+from trainer.features.sources import PART, PART_DINOV2, PART_FINE, PLACE, SPECKS
 from trainer.graph import Graph
 
 SMOOTHING = 0.6
@@ -40,7 +40,11 @@ def build_part_descriptor(
     else:
         ((_, own),) = grids or add_grids(graph, halved, name, channels, weight_files)
         grids += [(PART, own), (None, own)]
-    grids.append((SPECKS, add_specks(graph, aligned.picture, channels, alignment.detail * ALIGNED_CELL)))
+    grids = [
+        (source, graph.op("Concat", grid, aligned.seen, axis=1) if source and PLACE in source.scorers else grid)
+        for source, grid in grids
+    ]
+    grids.append((SPECKS, add_specks(graph, aligned.picture, channels, alignment.detail * ALIGNED_CELL, aligned.seen)))
 
     outputs = add_rows(graph, grids)
     outputs[graph.op("Identity", aligned.pose, name=POSE)] = "f", [2, 3]

@@ -25,6 +25,7 @@ class FeatureSource:
     prior_auroc : the AUROC that its scorers are assumed to have, until enough defects show their own
     novelty_weight : the factor on its novelty's fusion weight, which is under 1 where other scorers repeat it
     deviation_weight : how much it counts in recognising a type of defect or a harmless mark
+    alarm_gain : the factor on its scorers' z, which is over 1 where nothing else would see what they do
     """
 
     name: str
@@ -38,6 +39,7 @@ class FeatureSource:
     prior_auroc: float = 0.75
     novelty_weight: float = 0.6
     deviation_weight: float = 1
+    alarm_gain: float = 1
 
     @property
     def per_window(self) -> bool:
@@ -77,7 +79,7 @@ PART, PART_FINE, PART_DINOV2 = (
     _declare(FeatureSource(name, scorers=(PLACE, DISCRIMINANT), prior_auroc=0.9, novelty_weight=1))
     for name in ("part", "part_fine", "part_dinov2")
 )
-SPECKS = _declare(FeatureSource("specks", scorers=(ENVELOPE,), prior_auroc=0.6))
+SPECKS = _declare(FeatureSource("specks", scorers=(ENVELOPE,), prior_auroc=0.5, novelty_weight=0.1, alarm_gain=2.5))
 
 LEVEL = _declare(
     FeatureSource(

@@ -23,10 +23,19 @@ def pictures(pixels: Pixels, defect_map: DefectMap | None, threshold: float) -> 
         levels = (255 * (defect_map.scores - usual) / max(threshold - usual, 1)).clip(0, 255).astype(np.uint8)
         for window, (top, left) in zip(levels, defect_map.window_origins, strict=True):
             height, width = (window.shape * defect_map.cell_size).tolist()
+            if defect_map.pose is not None:
+                aligned = cv2.resize(window, (width, height))
+                heat = np.asarray(cv2.warpAffine(aligned, defect_map.pose, heat.shape[::-1]), np.uint8)
+                continue
             part = heat[top : top + height, left : left + width]
             np.maximum(part, cv2.resize(window, (width, height))[: len(part), : part.shape[1]], out=part)
         small = cv2.resize(heat, size, interpolation=cv2.INTER_AREA)
         cover = 0.65 * small[..., None] / 255
         shown.append((frame * (1 - cover) + cv2.applyColorMap(small, cv2.COLORMAP_TURBO) * cover).astype(np.uint8))
-    encoded = (cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes() for picture in shown)
-    return [f"data:image/jpeg;base64,{base64.b64encode(content).decode()}" for content in encoded]
+    return [data_url(np.asarray(picture, np.uint8)) for picture in shown]
+
+
+def data_url(picture: Pixels) -> str:
+    """A picture as a JPEG that a page can hold."""
+    content = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+    return f"data:image/jpeg;base64,{base64.b64encode(content).decode()}"

@@ -13,6 +13,7 @@ from trainer.data.example import Classes, Example
 from trainer.export.verdict import verdict_on
 from trainer.progress import in_parallel, silent
 from trainer.report import charts
+from trainer.report.alignments import alignments
 from trainer.report.heat_map import pictures
 from trainer.selection.metrics import Outcome
 
@@ -69,6 +70,7 @@ def write_report(
         histogram=charts.histogram(outcomes, good, info.threshold),
         confusion=charts.confusion(outcomes, good),
         scatter=inspector.projects and charts.scatter(sample, np.array(in_parallel(projected, sample, silent, ""))),
+        alignments=info.product == "part" and alignments(inspector, examples),
         mistakes=mistakes,
         strays=[stray.name for stray in strays],
         pictures=dict(zip(pictured, in_parallel(shown, pictured, silent, ""), strict=True)),

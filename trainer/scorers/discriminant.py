@@ -16,7 +16,7 @@ from trainer.scorers.estimators import Estimator, fit_method
 from trainer.scorers.exemplars import find_exemplars
 from trainer.scorers.normaliser import Normaliser
 from trainer.scorers.references import add_closeness, condense, squared_distances
-from trainer.scorers.training_set import MAX_ROWS, TrainingSet
+from trainer.scorers.training_set import MAX_ROWS, Resumption, TrainingSet
 
 WINDOW_KNN, CELL_KNN = (8, 5), (4, 1)
 """References a class, and neighbours among them. More did no better on cells, where the search runs 256 times."""
@@ -42,6 +42,8 @@ class Discriminant(Scorer):
     contrast: Features
     """(sets, taught classes)."""
     bias: Features
+    residuals: Callable[[Features], Features] | None = None
+    """The place scorer's, if it takes those in place of the rows."""
     learns_from_defects = True
 
     @property
@@ -51,6 +53,7 @@ class Discriminant(Scorer):
 
     def margins(self, rows: Features) -> Features:
         """(rows, taught classes): the evidence for each."""
+        rows = self.residuals(rows) if self.residuals else rows
         projected = self.estimator.projection_.apply(self.normaliser.apply(rows))
         distances = squared_distances(projected, np.concatenate(self.references)).reshape(
             len(rows), *self.references.shape[:2]
@@ -64,7 +67,10 @@ class Discriminant(Scorer):
     def add_margins(self, window: WindowGraph) -> str:
         """The ONNX form of `margins`."""
         graph, name, k = window.graph, self.source.name, self.neighbours
-        x = self.normaliser.add(graph, window.sources[self.source].rows, name)
+        x = window.sources[self.source].rows
+        if self.residuals:
+            x = graph.op("Mul", window.whitened[self.source].rows, window.whitened[self.source].unit)
+        x = self.normaliser.add(graph, x, name)
         window.projected[self.source] = projected = add_projection(graph, x, self.estimator.projection_, name)
         closeness = add_closeness(graph, projected, np.concatenate(self.references), f"{name}.references")
         closeness = graph.op("Reshape", closeness, [-1, *self.references.shape[:2]])
@@ -123,16 +129,22 @@ def _fit_planned(
 
 
 def _fit_on_cells(training: TrainingSet, source: FeatureSource, method: str) -> Discriminant:
-    features, whiten = training.table.features[source], training.screenings[source].whiten_cells
+    features, screening = training.table.features[source], training.screenings[source]
+    whiten, residuals = screening.whiten_cells, screening.residuals
+    features = residuals(features) if residuals else features
     typical, hard = at_most(training.typical_rows(source), MAX_ROWS), training.hard_rows(source)
     types = training.row_labels(source)[:, 1:]
     defects = find_exemplars(training.table, types, training.cell_suspicion, partial(whiten, training.table))
     by_class = [np.concatenate([typical, hard]), *defects]
     labels = np.eye(len(by_class), dtype=bool).repeat([len(rows) for rows in by_class], axis=0)
     normaliser = Normaliser.around(features[typical]).enclosing(features[hard], GROSS)
+    if residuals:  # teaching changes them all, so there is nothing to resume
+        table = replace(training.table, features={source: features})
+        training = replace(training, table=table, resumption=Resumption())
     fitted = _learn(training, source, method, normaliser, np.concatenate(by_class), labels, labels[:, :1])
     # Good cells give a yardstick that stays the same from fold to fold, whatever defects a fold has.
     margins, present = fitted.margins(features[typical]), fitted.present
+    fitted = replace(fitted, residuals=residuals)
     return fitted.rescaled(margins.mean(axis=0) * present, margins.std(axis=0) + np.where(present, 1e-12, 1))
 
 

@@ -12,7 +12,7 @@ from trainer.scorers.training_set import TrainingSet
 
 QUANTILE = 0.95
 """The limit is not the greatest of all, or a grain of dust in one good photo would blind its place."""
-MIN_SPREAD = 0.05
+MIN_SPREAD = 0.15
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,10 @@ class Envelope(Scorer):
     """`limits` is (cells, features). It scores whole windows, whose rows are laid out as `add_specks` gives them."""
 
     limits: Features
+
+    @property
+    def prior_weight(self) -> float:
+        return self.source.novelty_weight
 
     def min_spread(self, usual_evidence: float) -> float:
         return MIN_SPREAD

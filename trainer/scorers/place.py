@@ -29,7 +29,10 @@ MAX_SCATTER_ROWS = 12_000
 
 @dataclass(frozen=True)
 class Place(Distance):
-    """The length of what is left of `x @ whitening - means` without the modes. It scores whole windows."""
+    """The length of what is left of `x @ whitening - means` without the modes.
+
+    It scores whole windows. A row's last feature is no part of `x`: it is the weight of a cell, 0 beyond the frame.
+    """
 
     whitening: Features
     """(features, components)."""
@@ -45,9 +48,11 @@ class Place(Distance):
         return self.means.shape[1]
 
     def whiten(self, rows: Features) -> Features:
-        windows = (rows @ self.whitening).reshape(-1, self.means.size) - self.means.ravel()
+        seen = rows[:, -1:].reshape(-1, len(self.means), 1)
+        windows = ((rows[:, :-1] @ self.whitening).reshape(-1, *self.means.shape) - self.means) * seen
+        windows = windows.reshape(-1, self.means.size)
         places = _by_place(_without(windows, self.part_modes), len(self.means))
-        return _without(places, self.place_modes).swapaxes(0, 1).reshape(len(rows), self.width)
+        return _without(places, self.place_modes).swapaxes(0, 1).reshape(len(rows), self.width) * rows[:, -1:]
 
     def whiten_cells(self, table: Table, cells: Indices) -> Features:
         windows, places = np.divmod(cells, len(self.means))
@@ -70,12 +75,13 @@ class Place(Distance):
                 "place_modes": self.place_modes,
             }.items()
         )
-        white = graph.op("Sub", graph.op("MatMul", window.sources[self.source].rows, whitening), means)
+        rows, seen = graph.ops("Split", 2, window.sources[self.source].rows, [len(self.whitening), 1], axis=1)
+        white = graph.op("Mul", graph.op("Sub", graph.op("MatMul", rows, whitening), means), seen)
         for modes, shape in ((part_modes, [1, 1, -1]), (place_modes, [cells, 1, width])):
             white = graph.op("Reshape", white, shape)
             amounts = graph.op("ReduceSum", graph.op("Mul", modes, white), [2], keepdims=0)
             white = graph.op("Sub", white, graph.op("MatMul", graph.op("Unsqueeze", amounts, [1]), modes))
-        white = graph.op("Reshape", white, [cells, width])
+        white = graph.op("Mul", graph.op("Reshape", white, [cells, width]), seen)
         squares = graph.op("ReduceSumSquare", white, [1])
         window.whitened[self.source] = Whitened(white, squares, spread)
         return graph.op("Sub", graph.op("Sqrt", squares), centre / spread)
@@ -83,10 +89,10 @@ class Place(Distance):
 
 def fit_place(training: TrainingSet, source: FeatureSource) -> Iterator[Place]:
     """Learn from the good windows. The search for strays gets no modes, since a stray would become one."""
-    good = training.good_windows(source)
+    good, seen = np.split(training.good_windows(source), [-1], axis=2)
     count, cells, features = good.shape
-    means = good.mean(axis=0)
-    scatter = (good - means).reshape(-1, features)
+    means = (good * (seen + 0.01)).sum(axis=0) / (seen + 0.01).sum(axis=0)
+    scatter = ((good - means) * seen).reshape(-1, features)
     whitening = _whitening(scatter[:: 1 + 2 * (len(scatter) // MAX_SCATTER_ROWS)], spread_of(means))
     windows = (scatter @ whitening).reshape(count, -1)
 
@@ -100,7 +106,8 @@ def fit_place(training: TrainingSet, source: FeatureSource) -> Iterator[Place]:
         ridge = RIDGE * max(rest.var(), 0.01 * windows.var(), 1e-12)
         place_modes[:, : modes.shape[1]] = modes * np.sqrt(1 - np.sqrt(ridge / (ridge + variances)))[..., None]
     place = Place(source, PLACE, whitening, means @ whitening, part_modes, place_modes)
-    training.screenings[source] = Screening(place.whiten_cells, place.evidence(training.table.features[source]))
+    distances = place.evidence(training.table.features[source])
+    training.screenings[source] = Screening(place.whiten_cells, distances, place.whiten)
     yield place
 
 

@@ -33,10 +33,12 @@ class Resumption:
 
 @dataclass(frozen=True)
 class Screening:
-    """A source as its novelty scorer first saw it: the `distances` (rows,) from typical good product."""
+    """A source as its novelty or place scorer first saw it: the `distances` (rows,) from typical good product."""
 
     whiten_cells: Callable[[Table, Indices], Features]
     distances: Features
+    residuals: Callable[[Features], Features] | None = None
+    """For a part: how the rows of whole windows differ from their places. Its discriminants learn from these."""
 
 
 @dataclass(frozen=True)

@@ -107,9 +107,8 @@ def fit_fusion(
     scales = {}
     for scorer in scorers:
         centre, spread = (float(moment(peaks[scorer.key][good])) for moment in (np.nanmean, np.nanstd))
-        scales[scorer.key] = Scale(
-            centre, max(spread, scorer.min_spread(centre), (least_spreads or {}).get(scorer.key, 0), 1e-3)
-        )
+        spread = max(spread, scorer.min_spread(centre), (least_spreads or {}).get(scorer.key, 0), 1e-3)
+        scales[scorer.key] = Scale(centre, spread / scorer.source.alarm_gain)
     z = _standardised(scales, evidence)
     layers = len({scorer.source for scorer in scorers if scorer.source.is_network_layer})
 

@@ -94,7 +94,8 @@ def run_test_piece(
     blanks = list(itertools.islice((blank for blank in every if blank.score(blank.pixels) <= threshold), MAX_BLANKS))
     if not blanks:
         return None
-    cell = describer.descriptor.cell
+    cell, alignment = describer.descriptor.cell, describer.descriptor.alignment
+    cell = max(CELL, round(CELL / alignment.scale)) if alignment else cell
     room = min(min(blank.pixels.shape[:2]) for blank in blanks) // 2
     sizes = sorted({max(1, min(room, size * (cell or CELL) // CELL)) for size in SIZES})
     plan = list(itertools.product(KINDS, (FAINT, STRONG), sizes))
@@ -113,7 +114,9 @@ def run_test_piece(
 def _painted(pixels: Pixels, kind: str, contrast: int, width: int, length: int, rng: np.random.Generator) -> Pixels:
     """With one mark in the middle half. Its contrast is turned round if the product is too dark or too light for it."""
     centre = rng.uniform(0.3, 0.7, 2) * pixels.shape[:2]
-    y, x = (np.indices(pixels.shape[:2]) - centre[:, None, None]).astype(np.float32)
+    corner, painted = (centre - length - 2).clip(0).astype(int), pixels.copy()
+    pixels = painted[corner[0] :, corner[1] :][: 2 * length + 5, : 2 * length + 5]
+    y, x = (np.indices(pixels.shape[:2]) - (centre - corner)[:, None, None]).astype(np.float32)
     if kind == "line":
         angle = rng.uniform(0, np.pi)
         along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
@@ -126,4 +129,5 @@ def _painted(pixels: Pixels, kind: str, contrast: int, width: int, length: int, 
         change = cv2.GaussianBlur(cover, (0, 0), width / 8)[..., None] * contrast
     else:
         change = cover[..., None] * (tone + contrast - pixels)
-    return np.asarray((pixels + change).round().clip(0, 255), np.uint8)
+    pixels[:] = (pixels + change).round().clip(0, 255)
+    return painted
