@@ -115,12 +115,13 @@ def find_part(photos: Sequence[Path], frame: FrameSpec, size: tuple[int, int], f
     aligned, turn = _aligned_as_they_come(pictures, isolated)
     if not (isolated or forced or _has_layout(aligned)):
         return None
-    if isolated:
-        aligned = _cropped(aligned, turn)
-    aligned = aligned.realigned(turn)
     fixed_shape = _shared_layout(aligned) > FIXED_SHAPE
     if not (fixed_shape or forced or max(size) > ONE_WINDOW):
         return None
+    if isolated:
+        turn = turn if fixed_shape else math.pi
+        aligned = _cropped(aligned, turn)
+    aligned = aligned.realigned(turn)
     least_match = LOST * float(np.quantile(aligned.matches, 0.15))
     height, width = (
         side - 2 * MARGIN / (1 + 2 * MARGIN) * max(aligned.size) if isolated else CORE * side

@@ -8,14 +8,14 @@ import numpy as np
 
 from trainer.backbones import weights
 from trainer.backbones.dinov2 import DinoV2
-from trainer.backbones.filter_bank import add_filter_bank
+from trainer.backbones.filter_bank import TONE_FLOOR, add_filter_bank
 from trainer.backbones.grid import CELL, average
 from trainer.backbones.mobilenet import STAGES, MobileNet
 from trainer.backbones.specks import add_specks
 from trainer.features.alignment import ALIGNED_CELL, Alignment, add_aligned
 from trainer.features.descriptor import MATCH, NAMES, POSE, Descriptor, Grids, add_grids, add_image, add_rows
 from trainer.features.part import Part
-from trainer.features.sources import PART, PART_DINOV2, PART_FINE, PLACE, SPECKS
+from trainer.features.sources import PART, PART_COLOUR, PART_DINOV2, PART_FINE, PLACE, SPECKS
 from trainer.graph import Graph
 
 SMOOTHING = 0.6
@@ -40,6 +40,8 @@ def build_part_descriptor(
     else:
         ((_, own),) = grids or add_grids(graph, halved, name, channels, weight_files)
         grids += [(PART, own), (None, own)]
+    tones = graph.op("Log", graph.op("Add", average(graph, halved, CELL // 2), TONE_FLOOR))
+    grids.append((PART_COLOUR, graph.op("SpaceToDepth", tones, blocksize=2)))
     grids = [
         (source, graph.op("Concat", grid, aligned.seen, axis=1) if source and PLACE in source.scorers else grid)
         for source, grid in grids

@@ -76,9 +76,13 @@ OWN_BACKBONE = _declare(FeatureSource("backbone", centred=True, is_network_layer
 
 # These need every cell of a window, in order, and so they are only for aligned parts.
 PART, PART_FINE, PART_DINOV2 = (
-    _declare(FeatureSource(name, scorers=(PLACE, DISCRIMINANT), prior_auroc=0.9, novelty_weight=1))
-    for name in ("part", "part_fine", "part_dinov2")
+    _declare(FeatureSource(name, scorers=(PLACE, DISCRIMINANT), prior_auroc=prior, novelty_weight=1))
+    for name, prior in (("part", 0.9), ("part_fine", 0.85), ("part_dinov2", 0.9))
 )
+PART_COLOUR = _declare(
+    FeatureSource("part_colour", scorers=(PLACE,), locates_defects=False, prior_auroc=0.6, novelty_weight=1)
+)
+"""A network goes by shapes, and hardly minds a component of the wrong colour."""
 SPECKS = _declare(FeatureSource("specks", scorers=(ENVELOPE,), prior_auroc=0.5, novelty_weight=0.1, alarm_gain=2.5))
 
 LEVEL = _declare(

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from trainer.features.sources import PLACE, FeatureSource
-from trainer.features.table import Features, Indices, Table
+from trainer.features.table import Features, Indices, Table, at_most
 from trainer.scorers.base import Whitened, WindowGraph
 from trainer.scorers.normaliser import spread_of
 from trainer.scorers.novelty import Distance
 from trainer.scorers.training_set import Screening, TrainingSet
 
-COMPONENTS = 96
+COMPONENTS = 64
 SHRINKAGE = 0.5
 PART_MODES, PLACE_MODES = 8, 8
 WINDOWS_A_MODE = 4
@@ -90,17 +90,21 @@ class Place(Distance):
 def fit_place(training: TrainingSet, source: FeatureSource) -> Iterator[Place]:
     """Learn from the good windows. The search for strays gets no modes, since a stray would become one."""
     good, seen = np.split(training.good_windows(source), [-1], axis=2)
-    count, cells, features = good.shape
+    count, cells, _ = good.shape
     means = (good * (seen + 0.01)).sum(axis=0) / (seen + 0.01).sum(axis=0)
-    scatter = ((good - means) * seen).reshape(-1, features)
-    whitening = _whitening(scatter[:: 1 + 2 * (len(scatter) // MAX_SCATTER_ROWS)], spread_of(means))
-    windows = (scatter @ whitening).reshape(count, -1)
-
-    part_modes = np.zeros((PART_MODES, windows.shape[1]), np.float32)
+    scatter, floor = (good - means) * seen, 0.01 * spread_of(means)
+    whitening = _whitening(scatter, floor)
+    part_modes = np.zeros((PART_MODES, cells * whitening.shape[1]), np.float32)
     place_modes = np.zeros((cells, PLACE_MODES, whitening.shape[1]), np.float32)
     if training.learns_unusual:
-        modes, _ = _modes(windows, min(PART_MODES, count // WINDOWS_A_MODE))
-        part_modes[: len(modes)] = modes
+        # Whitened again without the part's modes, or what tells variants apart would count least of all.
+        learnt, first = min(PART_MODES, count // WINDOWS_A_MODE), _whitened(scatter, whitening)
+        amounts, _ = _modes(first.T, learnt)
+        whitening = _whitening(_without(scatter.reshape(count, -1).T, amounts).T.reshape(good.shape), floor)
+        # The first unit stays, since the second depends on the number of windows, which differs in a fold.
+        whitening *= (first.std() + 1e-6) / (_whitened(scatter, whitening).std() + 1e-6)
+        windows = _whitened(scatter, whitening)
+        part_modes[:learnt], _ = _modes(windows, learnt)
         rest = _without(windows, part_modes)
         modes, variances = _modes(_by_place(rest, cells), PLACE_MODES)
         ridge = RIDGE * max(rest.var(), 0.01 * windows.var(), 1e-12)
@@ -111,13 +115,20 @@ def fit_place(training: TrainingSet, source: FeatureSource) -> Iterator[Place]:
     yield place
 
 
-def _whitening(scatter: Features, between: Features) -> Features:
-    """Onto the main components of `scatter`. Photos of one piece have hardly any, so `between` places sets a floor."""
-    deviation = np.maximum(spread_of(scatter), 0.01 * between)
-    standard = scatter / deviation
+def _whitening(scatter: Features, floor: Features) -> Features:
+    """Onto the main components of `scatter` (windows, cells, features). No deviation counts as less than `floor`."""
+    rows = scatter.reshape(-1, len(floor))
+    rows = rows[at_most(np.arange(len(rows)), MAX_SCATTER_ROWS)]
+    deviation = np.maximum(spread_of(rows), floor)
+    standard = rows / deviation
     variances, axes = np.linalg.eigh((standard.T @ standard).astype(np.float64) / len(standard))
     whitening = axes / np.sqrt((1 - SHRINKAGE) * variances.clip(0) + SHRINKAGE) / deviation[:, None]
     return np.asarray(whitening[:, -COMPONENTS:], np.float32)
+
+
+def _whitened(scatter: Features, whitening: Features) -> Features:
+    """(windows, cells * components)."""
+    return (scatter.reshape(-1, len(whitening)) @ whitening).reshape(len(scatter), -1)
 
 
 def _modes(rows: Features, count: int) -> tuple[Features, Features]:

@@ -19,6 +19,7 @@ from trainer.scorers import fit_scorers
 from trainer.scorers.base import Scorer, WindowGraph
 from trainer.scorers.deviation import Deviation
 from trainer.scorers.novelty import Distance
+from trainer.scorers.place import Place
 from trainer.scorers.suppression import Suppression, add_suppress, fit_suppression, suppress
 from trainer.scorers.training_set import TrainingSet
 from trainer.scorers.type_classifier import TypeClassifier, fit_type_classifier
@@ -27,7 +28,7 @@ from trainer.selection.folds import NEVER_HELD_OUT, HeldOut
 from trainer.selection.fusion import Fusion, fit_fusion
 from trainer.selection.metrics import Outcome
 from trainer.selection.model import Judgement, Model, Validated, add_best_label, add_projection_output
-from trainer.selection.threshold import AreaRule, fit_area_rule, outliers, robust_threshold
+from trainer.selection.threshold import BULK_TAIL, PART_TAIL, AreaRule, fit_area_rule, outliers, robust_threshold
 from trainer.selection.unusual import clearly_unusual, scores_against_usual
 
 ODD = 8
@@ -226,7 +227,8 @@ class _Calibration:
         types = self.labels[:, 1:] & copies[:, None]
         fusion = fit_fusion(self.table, self.held.evidence, self.scorers, copies & self.good, types)
         scores = self.table.per_copy(fusion.score(self.held.evidence))
-        return fusion, scores, robust_threshold(scores[self.good_originals(copies)], self.false_alarm_rate)
+        tail = PART_TAIL if any(isinstance(scorer, Place) for scorer in self.scorers) else BULK_TAIL
+        return fusion, scores, robust_threshold(scores[self.good_originals(copies)], self.false_alarm_rate, tail)
 
     def nested_scores(self, scores: Features, threshold: float) -> Features:
         """`scores`, but judged where possible by the weights and the threshold of the other folds.

@@ -26,6 +26,8 @@ LEAST_USUAL_SPREAD = 1
 BULK, BULK_WEIGHT, BULK_TAIL = 0.8, 20, 1.7
 """The quantile up to which faint strays hardly move the scores; how many scores USUAL_EXCESS counts for; and how much
 longer the tail of real good product is than its bulk suggests."""
+PART_TAIL = 1.0
+"""BULK_TAIL for a part's held-out scores. They are high already, since a fold has fewer photos of each place."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def outliers(scores: Features, limit: float = OUTLIER) -> Mask:
     return np.asarray(scores > median + limit * max(between / 1.35, LEAST_USUAL_SPREAD))
 
 
-def robust_threshold(good_scores: Features, false_alarm_rate: float) -> float:
+def robust_threshold(good_scores: Features, false_alarm_rate: float, bulk_tail: float = BULK_TAIL) -> float:
     """Like `find_threshold`, for scores among which some may be of faint defects.
 
     Those would make up the tail of a few dozen scores. So until there are scores enough to back the rate, up to half
@@ -92,7 +94,7 @@ def robust_threshold(good_scores: Features, false_alarm_rate: float) -> float:
     length = ((start - median) / math.log(0.5 / (1 - BULK)) * count + USUAL_EXCESS * BULK_WEIGHT) / (
         count + BULK_WEIGHT
     )
-    from_bulk = float(start + BULK_TAIL * length * math.log((1 - BULK) / false_alarm_rate))
+    from_bulk = float(start + bulk_tail * length * math.log((1 - BULK) / false_alarm_rate))
     backed = min(1, max(0.5, count / images_needed(false_alarm_rate)))
     return backed * find_threshold(good_scores, false_alarm_rate) + (1 - backed) * from_bulk
 

@@ -155,7 +155,7 @@ def test_the_report_shows_the_reference_and_the_worst_alignments(loose, tmp_path
     assert page.count('alt="The photo, aligned"') == 6
 
 
-def biscuit(seed, burnt=False):
+def biscuit(seed, mouldy=False):
     """A blob of no fixed shape, with chips anywhere."""
     rng, angles = np.random.default_rng(seed), np.linspace(0, 2 * np.pi, 90)
     radius = rng.uniform(100, 140) + sum(rng.normal(0, 12) * np.cos(k * angles + rng.uniform(0, 6)) for k in (2, 3, 4))
@@ -167,8 +167,8 @@ def biscuit(seed, burnt=False):
     )
     for chip in centre + rng.uniform(-60, 60, (8, 2)):
         cv2.circle(photo, chip.astype(int), 8, (40, 60, 90), -1, cv2.LINE_AA)
-    if burnt:
-        cv2.circle(photo, centre.astype(int), 30, (15, 15, 20), -1, cv2.LINE_AA)
+    if mouldy:
+        cv2.circle(photo, centre.astype(int), 30, (170, 190, 150), -1, cv2.LINE_AA)
     return np.clip(photo + rng.normal(0, 3, photo.shape), 0, 255).astype(np.uint8)
 
 
@@ -176,7 +176,7 @@ def test_a_product_of_no_fixed_shape(tmp_path):
     saved = trained(tmp_path, map(biscuit, range(14)), Settings(descriptor="fast"))
     assert "no fixed shape" in dict(saved.lines())["Product"]
     assert alarms(saved.inspector, map(biscuit, NEW)) <= 1
-    assert alarms(saved.inspector, (biscuit(n, burnt=True) for n in NEW)) >= 5
+    assert alarms(saved.inspector, (biscuit(n, mouldy=True) for n in NEW)) >= 5
     assert alarms(saved.inspector, [np.full((480, 480, 3), 40, np.uint8)]) == 1
 
 
