@@ -21,24 +21,29 @@ def sample(request):
     return MODELS / f"format-{request.param}"
 
 
+def model_in(sample):
+    (model,) = sample.glob("*.onnx")
+    return model
+
+
 def assert_judges(inspector, sample):
     good, hole = (inspector.inspect(read_image(sample / f"{name}.png")) for name in ("good", "hole"))
     assert (good.verdict, hole.verdict, hole.labels, len(hole.regions)) == ("good", "defect", ["hole"], 1)
 
 
 def test_the_model_opens_and_judges(sample):
-    assert_judges(Inspector(sample / "cloth.onnx"), sample)
+    assert_judges(Inspector(model_in(sample)), sample)
 
 
 def test_several_threads_give_the_same_verdict_on_a_wide_frame(sample):
     frame = np.hstack([read_image(sample / f"{name}.png") for name in ("good", "hole", "good", "good")])
-    one, three = (Inspector(sample / "cloth.onnx", threads).inspect(frame) for threads in (1, 3))
+    one, three = (Inspector(model_in(sample), threads).inspect(frame) for threads in (1, 3))
     assert (three.verdict, three.score) == ("defect", pytest.approx(one.score, rel=1e-4))
 
 
 def test_an_older_models_threshold_is_kept_if_training_did_not_set_it(sample, tmp_path):
     copy = shutil.copytree(sample, tmp_path / "sample")
-    model, new = copy / "cloth.onnx", [Example(copy / "hole.png", ("hole",), "new")]
+    model, new = model_in(copy), [Example(copy / "hole.png", ("hole",), "new")]
     assert teach(model, new, tmp_path / "new.onnx").saved.summary.threshold_origin == "training"
     model.write_bytes(with_info(model.read_bytes(), Inspector(model).info.model_copy(update={"threshold": 7.0})))
     assert teach(model, new, tmp_path / "new.onnx").saved.inspector.info.threshold == 7
@@ -46,6 +51,6 @@ def test_an_older_models_threshold_is_kept_if_training_did_not_set_it(sample, tm
 
 def test_the_state_opens_and_is_taught(sample, tmp_path):
     copy = shutil.copytree(sample, tmp_path / "sample")
-    saved = teach(copy / "cloth.onnx", [Example(copy / "hole.png", ("hole",), "new")], tmp_path / "new.onnx").saved
+    saved = teach(model_in(copy), [Example(copy / "hole.png", ("hole",), "new")], tmp_path / "new.onnx").saved
     assert saved.summary.images["hole"] == 4
     assert_judges(saved.inspector, sample)

@@ -3,8 +3,8 @@
     python -m tests.benchmarks.accuracy CASES [--peers peers.json] [--split development] VARIANT...
 
 A variant is a descriptor, followed by any of +boxes, +good-only, +leave-one-type-out, a method such as +kcca,
-+exposure, which also counts the false alarms on darker and brighter copies, or +default-rate, which asks for the
-default false-alarm rate in place of 5%.
++exposure, which also counts the false alarms on darker and brighter copies, +default-rate, which asks for the
+default false-alarm rate in place of 5%, or +enlarged, which doubles every image's size.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from edge_runtime.frames.annotate import save_png
 from edge_runtime.frames.decode import read_image
 from edge_runtime.parallel import ordered_map
 from tests.benchmarks.case_folder import find_cases
@@ -33,6 +34,11 @@ def asked_rate(variant):
     return Settings().false_alarm_rate if "+default-rate" in variant else FALSE_ALARM_RATE
 
 
+def read(case, image, variant):
+    pixels = read_image(case.folder / image)
+    return cv2.resize(pixels, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC) if "+enlarged" in variant else pixels
+
+
 def trained(case, images, variant):
     descriptor, *flags = variant.split("+")
     method = next((flag for flag in flags if flag in METHODS), "auto")
@@ -42,14 +48,17 @@ def trained(case, images, variant):
             writer.writerow(["image", "labels", "group", "boxes"])
             for image in images:
                 row = case.rows[image]
-                writer.writerow([case.folder / image, row["labels"], row["group"], row["boxes"] * ("boxes" in flags)])
+                path = case.folder / image
+                if "enlarged" in flags:
+                    save_png(read(case, image, variant), path := Path(scratch, image).with_suffix(".png"))
+                writer.writerow([path, row["labels"], row["group"], row["boxes"] * ("boxes" in flags)])
         settings = Settings(method, descriptor, no_good_class=not case.has_good, false_alarm_rate=asked_rate(variant))
         return train(table, Path(scratch, "model.onnx"), settings).inspector
 
 
-def inspect_all(inspector, case, images, gain=1):
+def inspect_all(inspector, case, images, gain=1, variant=""):
     def inspect(image):
-        return inspector.inspect(cv2.convertScaleAbs(read_image(case.folder / image), alpha=gain))
+        return inspector.inspect(cv2.convertScaleAbs(read(case, image, variant), alpha=gain))
 
     return dict(zip(images, ordered_map(inspect, images), strict=True))
 
@@ -62,7 +71,7 @@ def measure_draw(case, draw, images, variant):
     """Yields (figure's name, value), several times for a figure that is a share of images."""
     draw = [image for image in draw if case.is_good(image) or "+good-only" not in variant]
     inspector = trained(case, draw, variant)
-    found = inspect_all(inspector, case, images)
+    found = inspect_all(inspector, case, images, variant=variant)
     outcomes = [Outcome(image=i, labels=case.labels(i), found=found[i].labels, score=found[i].score) for i in images]
     figures = figures_of(outcomes, "good" if case.has_good else None)
     yield "figure", figures.auroc or figures.balanced_accuracy or 1 - figures.hamming_loss
@@ -74,10 +83,10 @@ def measure_draw(case, draw, images, variant):
         yield "False alarms" if case.is_good(image) else "Recall", alarm
         if not taught & set(case.labels(image)):
             yield "Recall of untaught types", alarm
-        if alarm and case.boxes(image):
+        if alarm and case.boxes(image) and "+enlarged" not in variant:
             yield "Best region on the defect", any(overlap(inspection.regions[0].box, b) for b in case.boxes(image))
     for gain in EXPOSURES if "+exposure" in variant else ():
-        for inspection in inspect_all(inspector, case, list(filter(case.is_good, images)), gain).values():
+        for inspection in inspect_all(inspector, case, list(filter(case.is_good, images)), gain, variant).values():
             yield f"False alarms at {gain:.0%} exposure", inspection.verdict == "defect"
 
 
@@ -85,7 +94,7 @@ def measure_untaught(case, draw, images, variant):
     """Each defect type in turn is left out of training."""
     for kind in sorted({label for image in draw for label in case.labels(image)} - {"good"}):
         inspector = trained(case, [image for image in draw if kind not in case.labels(image)], variant)
-        for image, inspection in inspect_all(inspector, case, images).items():
+        for image, inspection in inspect_all(inspector, case, images, variant=variant).items():
             alarm, labels = inspection.verdict == "defect", case.labels(image)
             group = (
                 "good" if case.is_good(image) else "taught" if set(labels) & set(inspector.info.labels) else "left out"

@@ -1,8 +1,9 @@
-"""Time per frame beside the peers, and the time and memory that training takes. All images are simulated cloth.
+"""Time per frame beside the peers, and the time and memory that training takes. All images are simulated.
 
 python -m tests.benchmarks.speed frames [--peers FOLDER]      FOLDER is from `tests.benchmarks.peers export`
 python -m tests.benchmarks.speed commands
 python -m tests.benchmarks.speed large
+python -m tests.benchmarks.speed parts
 """
 
 import argparse
@@ -22,6 +23,7 @@ from edge_runtime import Inspector
 from edge_runtime.frames.annotate import save_png
 from edge_runtime.model.session import open_session
 from tests.benchmarks.tables import print_table
+from tests.support.boards import board, save_all
 from tests.support.programs import BELTSIGHT
 from trainer.demo.cloth import DEFECTS, simulate_cloth
 from trainer.workflows.train import Settings, train
@@ -149,8 +151,31 @@ def time_large_training(scratch, _peers):
     print_table(["Command", "Seconds", "Peak memory, MB"], rows())
 
 
+def time_parts(scratch, _peers):
+    """Boards of 1024 x 1024, beside a 256 x 256 surface, whose speed against the peers `frames` gives."""
+
+    def large(seed, fault=None):
+        return np.ascontiguousarray(board(seed, fault=fault, zoom=8)[128:-128, 128:-128])
+
+    save_all(scratch / "boards/good", map(large, range(20)))
+    save_all(scratch / "boards/missing", (large(seed, "missing") for seed in range(20, 25)))
+    surface = train(photos(scratch / "cloth", 25, grey=False), scratch / "cloth.onnx").inspector
+    calls, rows = {"256 x 256 cloth": partial(surface.inspect, cloth(9000, grey=False))}, {}
+    for options in ("", "--descriptor fast", "--descriptor accurate", "--product surface"):
+        model, name = scratch / "board.onnx", f"`{options}`" if options else "Default"
+        cost = run(*BELTSIGHT, "train", scratch / "boards", "-o", model, *options.split())
+        calls[name], rows[name] = (
+            partial(Inspector(model).inspect, large(99)),
+            [*cost, f"{model.stat().st_size / 1e6:.1f}"],
+        )
+    print_table(
+        ["Model", "A frame, ms", "Training, seconds", "Its peak memory, MB", "File, MB"],
+        [[name, f"{ms:.3g}", *rows.get(name, [""] * 3)] for name, ms in milliseconds(calls).items()],
+    )
+
+
 if __name__ == "__main__":
-    parts = {"frames": time_frames, "commands": time_commands, "large": time_large_training}
+    parts = {"frames": time_frames, "commands": time_commands, "large": time_large_training, "parts": time_parts}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--peers", type=Path)

@@ -13,6 +13,10 @@ FAINT = 0.15
 BUSY = 0.45
 """A background that varies by this share of that contrast is not plain."""
 LEAST_CONTRAST = 12
+SHARP = 0.06
+"""Somewhere a part's outline rises by this share of its contrast in a pixel, as a lamp's bright spot does not."""
+SINGLE = 0.7
+"""An outline is of one object if a patch has this share of it."""
 CRUMB = 0.03
 """A patch this much smaller than the largest is dirt."""
 SHIFTS = (0.12, 0.4)
@@ -20,7 +24,7 @@ SHIFTS = (0.12, 0.4)
 
 
 def outline(appearance: Picture) -> NDArray[np.bool_] | None:
-    """The pixels that differ from the border in colour or have an edge. None unless the border is plain."""
+    """The pixels that differ from the border in colour or have an edge. None without a plain border and a sharp rim."""
     smooth = np.asarray(cv2.GaussianBlur(appearance, (0, 0), 1), np.float32)
     width = max(2, round(BORDER * min(smooth.shape[:2])))
     border = np.ones(smooth.shape[:2], bool)
@@ -29,9 +33,23 @@ def outline(appearance: Picture) -> NDArray[np.bool_] | None:
     peak, noise = np.quantile(contrast, 0.995), np.quantile(contrast[border], 0.85)
     if peak < LEAST_CONTRAST or 2 * noise > BUSY * peak:
         return None
-    _, patches, statistics, _ = cv2.connectedComponentsWithStats((contrast > max(FAINT * peak, 2 * noise)).view("u1"))
-    areas = statistics[1:, cv2.CC_STAT_AREA]
-    return np.isin(patches, 1 + np.flatnonzero(areas >= CRUMB * areas.max()))
+    patches, areas = _patches(contrast > max(FAINT * peak, 2 * noise))
+    mask = np.isin(patches, 1 + np.flatnonzero(areas >= CRUMB * areas.max()))
+    rim = cv2.morphologyEx(mask.view("u1"), cv2.MORPH_GRADIENT, np.ones((5, 5), "u1")) > 0
+    slopes = np.hypot(*np.gradient(cv2.GaussianBlur(contrast, (0, 0), 1.5)))[rim]
+    return mask if rim.any() and np.quantile(slopes, 0.9) > SHARP * peak else None
+
+
+def is_single(mask: NDArray[np.bool_]) -> bool:
+    """Whether an outline is that of one object."""
+    _, areas = _patches(mask)
+    return bool(areas.max() >= SINGLE * areas.sum())
+
+
+def _patches(mask: NDArray[np.bool_]) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
+    """The number of each pixel's patch, from 1 up, and the patches' areas."""
+    patches = np.asarray(cv2.connectedComponents(mask.view("u1"))[1], np.int32)
+    return patches, np.bincount(patches.ravel())[1:]
 
 
 def is_enclosed(mask: NDArray[np.bool_]) -> bool:

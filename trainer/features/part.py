@@ -9,15 +9,17 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.prepare import FrameSpec
 from trainer.backbones.grid import CELL, WINDOW_CELLS
 from trainer.data.audit import read_pixels
-from trainer.features.outline import is_enclosed, layout, outline, repetition
+from trainer.features.outline import is_enclosed, is_single, layout, outline, repetition
 from trainer.features.pose import COARSE, Picture, Pose, Reference, appearances, find_poses
 from trainer.features.table import at_most
 from trainer.progress import in_parallel, silent
 
 MAX_PHOTOS = 40
+LEAST_SIDE = 32
 THUMBNAIL, LARGEST_THUMBNAIL, REFERENCE = 128, 288, 100
 """The usual and the greatest length of a thumbnail, and the length that a part should have in it."""
 MARGIN = 0.07
@@ -34,8 +36,10 @@ ISOLATED_SHARE, LEAST_AREA = 0.8, 0.02
 """A part is on a plain background if this share of the photos show an outline whose box has LEAST_AREA of them."""
 LAYOUT_CONTRAST, LAYOUT_SHARE, REPEATS = 6, 0.4, 0.85
 """A part that fills the frame has a layout of this many levels, which is this share of each photo's, and unique."""
-FIXED_SHAPE = 0.65
-"""Parts that share less of their layout have no fixed shape."""
+FIXED_SHAPE, FIXED_VARIANTS = 0.65, 0.9
+"""Parts have a fixed shape if all share so much of their layout, or if each is so like another."""
+RARE = 0.15
+"""What lies beside a part of fixed shape in no more than this share of the photos does not belong to it."""
 ONE_WINDOW = 1.5 * WINDOW_CELLS * CELL
 """A surface's model sees a frame this small whole, so a product of no fixed shape gains nothing as a part."""
 LOST = 0.5
@@ -98,36 +102,50 @@ class _Aligned:
 def find_part(photos: Sequence[Path], frame: FrameSpec, size: tuple[int, int], forced: bool) -> Part | None:
     """The part in good `photos` of this width and height. None if they show a surface, unless it is `forced`."""
     size = frame.roi[2:] if frame.roi else size
+    if min(size) < LEAST_SIDE:
+        if forced:
+            raise BeltsightError(f"--product part needs photos, or a --roi, of {LEAST_SIDE} pixels a side or more.")
+        return None
     photos = [photos[index] for index in at_most(np.arange(len(photos)), MAX_PHOTOS)]
     step = max(1, min(round(max(size) / THUMBNAIL), min(size) // 16))
     pictures = _appearances(photos, frame, step)
-    masks = [outline(picture) for picture in pictures]
-    boxes = [cv2.boundingRect(mask.view("u1"))[2:] for mask in masks if mask is not None and is_enclosed(mask)]
-    large = sum(math.prod(box) * step**2 >= LEAST_AREA * math.prod(size) for box in boxes)
-    isolated = (len(boxes) if forced else large) >= ISOLATED_SHARE * len(pictures)
+    masks = [mask for mask in map(_enclosed_outline, pictures) if mask is not None]
+    boxes = np.array([cv2.boundingRect(mask.view("u1"))[2:] for mask in masks]).reshape(-1, 2) * step
+    large = boxes.prod(axis=1) >= (0 if forced else LEAST_AREA * math.prod(size))
+    isolated = bool(large.sum() >= ISOLATED_SHARE * len(pictures))
     if not (isolated or forced or np.median([layout(picture).std() for picture in pictures]) > LAYOUT_CONTRAST):
         return None
     if isolated:
-        length = step * np.median(np.max(boxes, axis=1))
-        step = min(step, max(1, round(length / REFERENCE), math.ceil(max(size) / LARGEST_THUMBNAIL)))
-        pictures = _appearances(photos, frame, step)
+        closer = max(1, round(np.median(boxes.max(axis=1)) / REFERENCE), math.ceil(max(size) / LARGEST_THUMBNAIL))
+        if closer < step:
+            step, pictures = closer, _appearances(photos, frame, closer)
 
     aligned, turn = _aligned_as_they_come(pictures, isolated)
-    if not (isolated or forced or _has_layout(aligned)):
+    shared, twinned = _likeness(aligned)
+    fixed_shape = shared > FIXED_SHAPE or twinned > FIXED_VARIANTS
+    if isolated:
+        is_part = fixed_shape or (max(size) > ONE_WINDOW and np.mean(list(map(is_single, masks))) > 0.5)
+    else:  # the photos are more like each other than like their own shifted copies, which a surface's are not
+        repeats = repetition(layout(aligned.mean))
+        is_part = repeats < REPEATS and shared > max(repeats, LAYOUT_SHARE) and (fixed_shape or max(size) > ONE_WINDOW)
+    if not (is_part or forced):
         return None
-    fixed_shape = _shared_layout(aligned) > FIXED_SHAPE
-    if not (fixed_shape or forced or max(size) > ONE_WINDOW):
-        return None
+
     if isolated:
         turn = turn if fixed_shape else math.pi
-        aligned = _cropped(aligned, turn)
+        aligned = _cropped(aligned, _common_outline(aligned, RARE if fixed_shape else 0), turn)
+    elif (mask := _enclosed_outline(aligned.mean)) is not None:  # a belt's pattern is evened out in the mean
+        aligned, isolated = _cropped(aligned, mask, turn), True
     aligned = aligned.realigned(turn)
+    margins = 2 * MARGIN / (1 + 2 * MARGIN) * max(aligned.size)
+    width, height = (side - margins if isolated else CORE * side for side in aligned.size)
     least_match = LOST * float(np.quantile(aligned.matches, 0.15))
-    height, width = (
-        side - 2 * MARGIN / (1 + 2 * MARGIN) * max(aligned.size) if isolated else CORE * side
-        for side in aligned.size[::-1]
-    )
     return Part(Reference(aligned.mean, turn), step, least_match, fixed_shape, (height, width))
+
+
+def _enclosed_outline(picture: Picture) -> NDArray[np.bool_] | None:
+    mask = outline(picture)
+    return mask if mask is not None and is_enclosed(mask) else None
 
 
 def _appearances(photos: Sequence[Path], frame: FrameSpec, step: int) -> list[Picture]:
@@ -136,7 +154,7 @@ def _appearances(photos: Sequence[Path], frame: FrameSpec, step: int) -> list[Pi
     def thumbnail(photo: Path) -> Picture:
         pixels = read_pixels(photo, frame)
         x, y, width, height = frame.roi or (0, 0, pixels.shape[1], pixels.shape[0])
-        columns, rows = max(1, width // step), max(1, height // step)
+        columns, rows = (max(2 * COARSE, side // step) for side in (width, height))
         inspected = pixels[y : y + rows * step, x : x + columns * step]
         small = cv2.resize(inspected, (columns, rows), interpolation=cv2.INTER_AREA)
         return small.reshape(rows, columns, -1).astype(np.float32)
@@ -182,36 +200,33 @@ def _congealed(seed: Picture, pictures: list[Picture], turn: float) -> _Aligned:
     return aligned
 
 
-def _has_layout(aligned: _Aligned) -> bool:
-    """Whether the photos are more like each other than like their own shifted copies, which a surface's are not."""
-    repeats = repetition(layout(aligned.mean))
-    return repeats < REPEATS and _shared_layout(aligned) > max(repeats, LAYOUT_SHARE)
+def _likeness(aligned: _Aligned) -> tuple[float, float]:
+    """The share of a photo's layout that all have, and a usual photo's correlation with the one most like it."""
+    layouts = np.array([layout(cut).ravel() for cut in aligned.cuts])
+    shared = (len(layouts) * layouts.mean(axis=0).var() / (layouts.var() + 1e-9) - 1) / max(len(layouts) - 1, 1)
+    layouts /= np.linalg.norm(layouts, axis=1, keepdims=True) + 1e-9
+    return float(shared), float(np.median((layouts @ layouts.T - np.eye(len(layouts))).max(axis=1)))
 
 
-def _shared_layout(aligned: _Aligned) -> float:
-    """The share of a photo's layout that all have: 0 for photos that have nothing in common."""
-    layouts = np.array([layout(cut) for cut in aligned.cuts])
-    return float(len(layouts) * layouts.mean(axis=0).var() / (layouts.var() + 1e-9) - 1) / max(len(layouts) - 1, 1)
-
-
-def _cropped(aligned: _Aligned, turn: float) -> _Aligned:
-    """With the reference drawn around all that belongs to the part in more than a stray photo."""
+def _common_outline(aligned: _Aligned, rare: float) -> NDArray[np.bool_]:
+    """Around the reference's centre, what belongs to the part in more than one photo, and than the share `rare`."""
     side = 2 * max(aligned.size)
-    masks = [
-        pose.cut(mask.astype("f"), (side, side))[..., 0]
-        for pose, picture in zip(aligned.poses, aligned.pictures, strict=True)
-        if (mask := outline(picture)) is not None and is_enclosed(mask)
-    ]
-    if not masks or not (common := np.mean(masks, axis=0) > max(0.15, min(0.5, 1.5 / len(masks)))).any():
+    masks = []
+    for pose, picture in zip(aligned.poses, aligned.pictures, strict=True):
+        if (mask := outline(picture)) is not None:
+            # The frame's edge is cleared, or an outline that touches it would run on to the end of the cut.
+            masks.append(pose.cut(np.pad(mask[1:-1, 1:-1], 1).astype("f"), (side, side))[..., 0])
+    if not masks:
+        return np.zeros((side, side), bool)
+    return np.asarray(np.mean(masks, axis=0) > max(rare, min(0.5, 1.5 / len(masks))))
+
+
+def _cropped(aligned: _Aligned, mask: NDArray[np.bool_], turn: float) -> _Aligned:
+    """With the reference drawn around `mask`, which has the same centre."""
+    if not mask.any():
         return aligned
-    # Where a part touches the frame's edge, its outline runs on to the end of the cut.
-    seen = [
-        pose.cut(np.pad(np.ones_like(p[1:-1, 1:-1, 0]), 1), (side, side))
-        for pose, p in zip(aligned.poses, aligned.pictures, strict=True)
-    ]
-    common &= np.mean(seen, axis=0)[..., 0] > 0.15
-    centre, angle, size = _box_around(common, turning=turn == math.pi)
-    return aligned.moved(centre - side / 2, angle, size)
+    centre, angle, size = _box_around(mask, turning=turn == math.pi)
+    return aligned.moved(centre - np.array(mask.shape[::-1]) / 2, angle, size)
 
 
 def _box_around(mask: NDArray[np.bool_], turning: bool) -> tuple[NDArray[np.floating], float, tuple[int, int]]:

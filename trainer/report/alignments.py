@@ -48,7 +48,7 @@ def alignments(inspector: Inspector, examples: Sequence[Example]) -> Alignments:
     def aligned(example: Example) -> AlignedPhoto:
         pixels = read_pixels(example.path, inspector.info.frame)
         found = inspector.outputs(pixels)
-        size = (found["defect_map"].shape[1:] * found["cell_size"])[::-1].tolist()
+        size = (found["cell_size"] * found["defect_map"].shape[1:])[::-1].tolist()
         cut = cv2.warpAffine(pixels, found["pose"], size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
         small = cv2.resize(cut, None, fx=1 / SHRINK, fy=1 / SHRINK, interpolation=cv2.INTER_AREA)
         return AlignedPhoto(example, float(found["match"]), np.asarray(small, np.uint8))

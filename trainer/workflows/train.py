@@ -17,6 +17,7 @@ from trainer.features.describer import Describer
 from trainer.features.descriptor import build_descriptor
 from trainer.features.part import find_part
 from trainer.features.part_descriptor import build_part_descriptor
+from trainer.features.table import at_most
 from trainer.progress import ProgressBar, silent
 from trainer.scorers.estimators import plan_for
 from trainer.scorers.training_set import TrainingSet
@@ -30,6 +31,8 @@ from trainer.selection.threshold import describe_good_scores
 from trainer.workflows.common import Fitted, Saved, ThresholdBasis, check_device, save, short_of_examples, vouched_for
 
 MIN_GROUPS = 3
+MAX_GOOD_PARTS = 400
+"""A part's table keeps every cell, so this bounds memory and the training state."""
 SMALL_IMAGE = 128
 """Images with no side this long are enlarged twofold, or they would have too few cells."""
 MIN_CELLS = 4
@@ -69,6 +72,10 @@ def train(data: Path, output: Path, settings: Settings | None = None, progress: 
     _check_enough([example for example in examples if example.path not in vouched], classes, data)
 
     describer = _part_describer(audited, classes, settings) or _surface_describer(audited, settings)
+    notes = [*labelled.notes, *audited.notes]
+    if describer.descriptor.alignment:
+        examples, notes_on_part = _examples_of_part(audited, classes, vouched)
+        notes += notes_on_part
     table = build_table(examples, classes, describer, audited.size, progress)
     images = [i.model_copy(update={"taught": e.path in vouched}) for i, e in zip(table.images, examples, strict=True)]
     training = TrainingSet(replace(table, images=images), classes, plan_for(table, settings.method), settings.device)
@@ -81,7 +88,7 @@ def train(data: Path, output: Path, settings: Settings | None = None, progress: 
     learnt = {image.name for image in fitted.training.table.images}
     strays = [example for example in examples if example.name not in learnt]
     thin = short_of_examples(fitted.training.table.images, fitted.validated.outcomes, classes)
-    return save(fitted, examples, strays, [*labelled.notes, *audited.notes, *thin.values()], output, progress)
+    return save(fitted, examples, strays, [*notes, *thin.values()], output, progress)
 
 
 def _fit_detector(
@@ -119,6 +126,24 @@ def _part_describer(audited: Audit, classes: Classes, settings: Settings) -> Des
         return None
     descriptor = build_part_descriptor(settings.descriptor, part, frame.channels, settings.scale, settings.weights)
     return Describer(descriptor, frame.model_copy(update={"min_side": part.min_side}), audited.size, settings.device)
+
+
+def _examples_of_part(audited: Audit, classes: Classes, vouched: set[Path]) -> tuple[list[Example], list[str]]:
+    """The examples that a part is learnt from, and notes on them."""
+    good = [each for each in audited.examples if classes.good in each.labels and each.path not in vouched]
+    spare = set(good) - {good[index] for index in at_most(np.arange(len(good)), MAX_GOOD_PARTS)}
+    notes = []
+    if spare:
+        notes.append(
+            f"A part is learnt from {MAX_GOOD_PARTS} good photos at most, so {len(spare)} were left out at random. "
+            "More serve best in `beltsight calibrate`."
+        )
+    if nearly_alike([audited.thumbnails[each.path] for each in good], [each.group for each in good]):
+        notes.append(
+            "The good photos are nearly alike. If they show only one or two pieces, other pieces will raise alarms: "
+            "train again with photos of 20 or more different pieces."
+        )
+    return [example for example in audited.examples if example not in spare], notes
 
 
 def _surface_describer(audited: Audit, settings: Settings) -> Describer:

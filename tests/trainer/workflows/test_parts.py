@@ -9,6 +9,8 @@ from edge_runtime import Inspector
 from edge_runtime.errors import BeltsightError
 from edge_runtime.model.metadata import VERSION_KEY
 from tests.support.boards import BARE, CHIP, CONNECTOR, SCREWS, belt, board, pose, save_all
+from tests.support.cloth import alarms, require_weights
+from trainer.backbones.weights import MOBILENET
 from trainer.data.reading import read_labelled
 from trainer.demo.cloth import simulate_cloth
 from trainer.report.page import write_report
@@ -22,12 +24,10 @@ QUICK = Settings(descriptor="texture")
 
 
 def trained(folder, good, settings=QUICK):
+    if settings.descriptor != "texture":
+        require_weights(MOBILENET)
     save_all(folder / "photos/good", good)
     return train(folder / "photos", folder / "model.onnx", settings)
-
-
-def alarms(inspector, frames):
-    return sum(inspector.inspect(frame).verdict == "defect" for frame in frames)
 
 
 def is_at(region, point, matrix, slack=8):
@@ -118,7 +118,7 @@ def test_plain_onnxruntime_aligns_and_an_older_station_refuses_the_format(fixed)
 
 def test_the_file_does_not_grow_with_the_training_set(tmp_path):
     sizes = []
-    for count in (26, 60):
+    for count in (6, 30):
         trained(tmp_path / str(count), map(board, range(count)))
         sizes.append((tmp_path / f"{count}/model.onnx").stat().st_size)
     assert sizes[1] == pytest.approx(sizes[0], rel=0.03)
@@ -173,7 +173,7 @@ def biscuit(seed, mouldy=False):
 
 
 def test_a_product_of_no_fixed_shape(tmp_path):
-    saved = trained(tmp_path, map(biscuit, range(14)), Settings(descriptor="fast"))
+    saved = trained(tmp_path, map(biscuit, range(12)))
     assert "no fixed shape" in dict(saved.lines())["Product"]
     assert alarms(saved.inspector, map(biscuit, NEW)) <= 1
     assert alarms(saved.inspector, (biscuit(n, mouldy=True) for n in NEW)) >= 5
