@@ -113,7 +113,8 @@ class WatchedFolder:
             for name in {*swept, *(picture.name for picture in self._copied), self._ledger.last_name} - {""}:
                 self._notice(name, now_s, prompt=recent and len(swept) < SWEEP_FILES)
         for problem in changes.unreadable:
-            self._ready.append(Capture(Fault("unreadable", as_text(problem), of_a_frame=False), now_s, now_s))
+            at_s = self._queue[0].captured_s if self._queue else now_s  # it must not overtake a backlog
+            self._ready.append(Capture(Fault("unreadable", as_text(problem), of_a_frame=False), now_s, at_s))
         self._looked_s = now_s
         if changes.appeared:  # an unmounted share looks empty
             self._inspected = None
@@ -215,8 +216,11 @@ class WatchedFolder:
         for other, old in self._ledger.relatives(name, version.inode):
             same_time = old.version.written_ns == version.written_ns
             agreed = (other == name) + (old.version.inode == version.inode) + same_time >= 2
-            by_content = old.digest == UNREAD != digest or not {old.digest, digest} & {UNREAD, UNKNOWN}
-            if agreed and (old.digest == digest if by_content else same_time and old.version.size == version.size):
+            if old.digest == UNKNOWN or digest == UNREAD:  # there are no bytes to compare
+                same = same_time and old.version.size == version.size
+            else:
+                same = old.digest == digest
+            if agreed and same:
                 if not same_time:
                     self._rewrites = (name, 1 + self._rewrites[1] * (self._rewrites[0] == name))
                 return old if same_time or self._rewrites[1] < REWRITES else None
@@ -237,8 +241,10 @@ class WatchedFolder:
     def _version(self, name: str) -> Version | None:
         try:
             return Version.of(os.stat(self._listing.path(name)))  # noqa: PTH116
-        except OSError:
+        except FileNotFoundError:
             return None
+        except OSError:  # as in a folder that may be listed but not entered. A new file must still become a gap.
+            return None if self._ledger.get(name) else Version(hash(name) % 2**64, 0, 0, 0)
 
     def _load(self, name: str) -> ImageFile | FrameError:
         try:

@@ -197,6 +197,22 @@ def test_a_damaged_file_is_a_fault_once_and_is_inspected_when_it_is_mended(rig):
     assert rig.taken() == ["a.png"]
 
 
+@pytest.mark.parametrize(("refused", "fault"), [("scandir", ". unreadable"), ("stat", "sub/a.png unreadable")])
+def test_what_may_not_be_read_is_a_fault_once_and_is_inspected_when_it_may(rig, monkeypatch, refused, fault):
+    real = getattr(os, refused)
+
+    def refuse(path, *arguments, **options):  # permissions would not stop root
+        if str(path).endswith("sub/" if refused == "scandir" else "a.png"):
+            raise PermissionError(13, "Permission denied")
+        return real(path, *arguments, **options)
+
+    rig.put("sub/a.png")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, refused, refuse)
+        assert rig.taken() + rig.taken() == [fault]
+    assert rig.taken() == ["sub/a.png"]
+
+
 def test_a_large_folder_is_not_read_again_and_a_file_rewritten_in_it_is_still_found(rig, monkeypatch):
     monkeypatch.setattr(listing, "SWEEP_FILES", 10)
     monkeypatch.setattr(listing, "STAMP_GRAIN_S", (0,))

@@ -148,3 +148,21 @@ def test_what_is_due_and_the_rolls_length_outlast_a_reboot(clock_s):
 
 def test_a_garbled_state_starts_afresh():
     assert from_notes({"line": {"unix_time": 0, "state": {"at_s": 1, "cameras": 7}}}.get, {}, 5, 9) == LineState(5)
+
+
+def test_a_replay_keeps_a_folders_bookmark_and_leaves_the_next_live_run_a_true_odometer():
+    def reopen(rig, **settings):
+        other = Rig(**BELT | settings)
+        other.line = Line(other.setups, rig.line.state, rig.line.state.at_s)
+        return other
+
+    live = Rig(**BELT)
+    live.line.cameras["top"].progress.bookmark = 7
+    replay = reopen(live, source="frames")
+    for number in range(100):
+        verdict = Verdict(np.zeros((100, 8)), INFO, "model", GOOD, 0.01, None)
+        replay.line.cameras["top"].record(Result(number, Capture(None, 0, 0, recording_s=number), verdict), 0)
+    again = reopen(replay)
+    again.frame(5)
+    assert again.line.cameras["top"].progress.bookmark == 7
+    assert again.gaps() == [("stopped", 0, 500, 0)]
