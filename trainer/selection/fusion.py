@@ -22,8 +22,8 @@ ALARM, ALARM_OFFSET = 0.5, 2.5
 """A scorer's own alarm is `ALARM * z - ALARM_OFFSET`. It stays out of the range in which good frames differ."""
 PRIOR_IMAGES = 4
 """A scorer's AUROC is drawn towards its source's prior, as if so many more defects had shown that."""
-GUARD_KNEE, GUARD_SLOPE = 2.5, 3.0
-"""A guard's sum counts in full from about the threshold up. Below, it falls away, so it adds no noise to the score."""
+GUARD_KNEE, GUARD_SLOPE = 4.0, 3.0
+"""A guard's sum counts in full from about the default threshold up. Below, it falls away, and adds no noise."""
 
 
 @dataclass(frozen=True)
