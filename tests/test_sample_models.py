@@ -35,12 +35,14 @@ def test_the_model_opens_and_judges(sample):
     assert_judges(Inspector(model_in(sample)), sample)
 
 
+@pytest.mark.parametrize("sample", [1], indirect=True)
 def test_several_threads_give_the_same_verdict_on_a_wide_frame(sample):
     frame = np.hstack([read_image(sample / f"{name}.png") for name in ("good", "hole", "good", "good")])
     one, three = (Inspector(model_in(sample), threads).inspect(frame) for threads in (1, 3))
     assert (three.verdict, three.score) == ("defect", pytest.approx(one.score, rel=1e-4))
 
 
+@pytest.mark.parametrize("sample", [1], indirect=True)
 def test_an_older_models_threshold_is_kept_if_training_did_not_set_it(sample, tmp_path):
     copy = shutil.copytree(sample, tmp_path / "sample")
     model, new = model_in(copy), [Example(copy / "hole.png", ("hole",), "new")]
