@@ -36,7 +36,7 @@ ISOLATED_SHARE, LEAST_AREA = 0.8, 0.02
 """A part is on a plain background if this share of the photos show an outline whose box has LEAST_AREA of them."""
 LAYOUT_CONTRAST, LAYOUT_SHARE, REPEATS = 6, 0.4, 0.85
 """A part that fills the frame has a layout of this many levels, which is this share of each photo's, and unique."""
-FIXED_SHAPE, FIXED_VARIANTS = 0.65, 0.9
+FIXED_SHAPE, FIXED_VARIANTS = 0.72, 0.9
 """Parts have a fixed shape if all share so much of their layout, or if each is so like another."""
 RARE = 0.15
 """What lies beside a part of fixed shape in no more than this share of the photos does not belong to it."""
@@ -121,24 +121,23 @@ def find_part(photos: Sequence[Path], frame: FrameSpec, size: tuple[int, int], f
             step, pictures = closer, _appearances(photos, frame, closer)
 
     aligned, turn = _aligned_as_they_come(pictures, isolated)
+    if not isolated:
+        if not (forced or _has_layout(aligned)):
+            return None
+        if (mask := _enclosed_outline(aligned.mean)) is not None:  # a belt's pattern is evened out in the mean
+            aligned = _cropped(aligned, mask, turn)
     shared, twinned = _likeness(aligned)
     fixed_shape = shared > FIXED_SHAPE or twinned > FIXED_VARIANTS
-    if isolated:
-        is_part = fixed_shape or (max(size) > ONE_WINDOW and np.mean(list(map(is_single, masks))) > 0.5)
-    else:  # the photos are more like each other than like their own shifted copies, which a surface's are not
-        repeats = repetition(layout(aligned.mean))
-        is_part = repeats < REPEATS and shared > max(repeats, LAYOUT_SHARE) and (fixed_shape or max(size) > ONE_WINDOW)
-    if not (is_part or forced):
+    scattered = isolated and np.mean(list(map(is_single, masks))) < 0.5
+    if not (fixed_shape or forced) and (scattered or max(size) <= ONE_WINDOW):
         return None
 
     if isolated:
         turn = turn if fixed_shape else math.pi
         aligned = _cropped(aligned, _common_outline(aligned, RARE if fixed_shape else 0), turn)
-    elif (mask := _enclosed_outline(aligned.mean)) is not None:  # a belt's pattern is evened out in the mean
-        aligned, isolated = _cropped(aligned, mask, turn), True
     aligned = aligned.realigned(turn)
     margins = 2 * MARGIN / (1 + 2 * MARGIN) * max(aligned.size)
-    width, height = (side - margins if isolated else CORE * side for side in aligned.size)
+    width, height = (side - margins if isolated or mask is not None else CORE * side for side in aligned.size)
     least_match = LOST * float(np.quantile(aligned.matches, 0.15))
     return Part(Reference(aligned.mean, turn), step, least_match, fixed_shape, (height, width))
 
@@ -198,6 +197,12 @@ def _congealed(seed: Picture, pictures: list[Picture], turn: float) -> _Aligned:
     for _ in range(ROUNDS - 1):
         aligned = (aligned if turn == math.pi else aligned.upright()).realigned(turn)
     return aligned
+
+
+def _has_layout(aligned: _Aligned) -> bool:
+    """Whether the photos are more like each other than like their own shifted copies, which a surface's are not."""
+    repeats = repetition(layout(aligned.mean))
+    return repeats < REPEATS and _likeness(aligned)[0] > max(repeats, LAYOUT_SHARE)
 
 
 def _likeness(aligned: _Aligned) -> tuple[float, float]:

@@ -15,12 +15,23 @@ from trainer.backbones.specks import add_specks
 from trainer.features.alignment import ALIGNED_CELL, Alignment, add_aligned
 from trainer.features.descriptor import MATCH, NAMES, POSE, Descriptor, Grids, add_grids, add_image, add_rows
 from trainer.features.part import Part
-from trainer.features.sources import PART, PART_COLOUR, PART_DINOV2, PART_FINE, PLACE, SPECKS
+from trainer.features.sources import (
+    PART,
+    PART_COLOUR,
+    PART_DINOV2,
+    PART_FINE,
+    PLACE,
+    SHAPELESS,
+    SHAPELESS_FINE,
+    SPECKS,
+    FeatureSource,
+)
 from trainer.graph import Graph
 
 SMOOTHING = 0.6
 """The blur of the halved picture's features, in cells. It forgives a component that sits a little differently."""
 DINOV2_BLOCKS = (6, 10)
+_WITHOUT_SHAPE: dict[FeatureSource | None, FeatureSource] = {PART: SHAPELESS, PART_FINE: SHAPELESS_FINE}
 
 
 def build_part_descriptor(
@@ -36,10 +47,12 @@ def build_part_descriptor(
     if name == "texture":
         grids += _add_filters(graph, halved, fine, channels)
     elif name in NAMES:
-        grids += _add_networks(graph, halved, fine, name, channels, weight_files)
+        grids += _add_networks(graph, halved, fine, name, channels, weight_files, part.fixed_shape)
     else:
         ((_, own),) = grids or add_grids(graph, halved, name, channels, weight_files)
         grids += [(PART, own), (None, own)]
+    if not part.fixed_shape:
+        grids = [(_WITHOUT_SHAPE.get(source, source), grid) for source, grid in grids]
     tones = graph.op("Log", graph.op("Add", average(graph, halved, CELL // 2), TONE_FLOOR))
     grids.append((PART_COLOUR, graph.op("SpaceToDepth", tones, blocksize=2)))
     grids = [
@@ -60,7 +73,9 @@ def _add_filters(graph: Graph, halved: str, fine: str, channels: int) -> Grids:
     return [(PART, whole), (PART_FINE, average(graph, close, ALIGNED_CELL // CELL)), (None, whole)]
 
 
-def _add_networks(graph: Graph, halved: str, fine: str, name: str, channels: int, files: Sequence[Path]) -> Grids:
+def _add_networks(
+    graph: Graph, halved: str, fine: str, name: str, channels: int, files: Sequence[Path], fixed_shape: bool
+) -> Grids:
     """The halved picture shows what is missing or out of place, and the other shows small damage."""
     learnt = weights.MOBILENET.load(files)
     maps = [
@@ -73,7 +88,7 @@ def _add_networks(graph: Graph, halved: str, fine: str, name: str, channels: int
         stages = list(MobileNet(graph, learnt, STAGES).stage_outputs(fine, channels))
         maps = [average(graph, x, ALIGNED_CELL // stride) for x, stride in (stages[2], stages[4], stages[5])]
         grids.append((PART_FINE, graph.op("Concat", *maps, axis=1)))
-    if name == "accurate":
+    if name == "accurate" and fixed_shape:
         blocks = DinoV2(graph, weights.DINOV2_SMALL.load(files), channels).block_outputs(halved, DINOV2_BLOCKS)
         units = (graph.op("Div", block, graph.op("ReduceL2", block, [1])) for block in blocks)
         grids.append((PART_DINOV2, graph.op("Concat", *units, axis=1)))

@@ -83,6 +83,9 @@ PART_COLOUR = _declare(
     FeatureSource("part_colour", scorers=(PLACE,), locates_defects=False, prior_auroc=0.6, novelty_weight=1)
 )
 """A network goes by shapes, and hardly minds a component of the wrong colour."""
+SHAPELESS = _declare(FeatureSource("shapeless", scorers=(PLACE, DISCRIMINANT), is_network_layer=True))
+SHAPELESS_FINE = _declare(FeatureSource("shapeless_fine", is_network_layer=True))
+"""PART and PART_FINE, where a place says little of what belongs there."""
 SPECKS = _declare(FeatureSource("specks", scorers=(ENVELOPE,), prior_auroc=0.5, novelty_weight=0.1, alarm_gain=2.5))
 
 LEVEL = _declare(

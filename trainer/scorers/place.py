@@ -19,7 +19,7 @@ from trainer.scorers.training_set import Screening, TrainingSet
 
 COMPONENTS = 64
 SHRINKAGE = 0.5
-PART_MODES, PLACE_MODES = 8, 8
+PART_MODES, PLACE_MODES = 8, 16
 WINDOWS_A_MODE = 4
 """With fewer good windows there are fewer modes of the whole part. The rest are zeros, so the file keeps its size."""
 RIDGE = 1.5

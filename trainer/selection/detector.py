@@ -10,7 +10,7 @@ from edge_runtime.model.metadata import DEFAULT_SHARD, SHARD, THRESHOLD, ModelIn
 from trainer.features.alignment import ALIGNED_CELL
 from trainer.features.describer import Described
 from trainer.features.descriptor import Descriptor
-from trainer.features.sources import POOLED, FeatureSource
+from trainer.features.sources import PART, POOLED, FeatureSource
 from trainer.features.table import Features, Indices, Mask, Table, strongest
 from trainer.features.windows import add_windows
 from trainer.graph import Graph, Tensor
@@ -19,7 +19,6 @@ from trainer.scorers import fit_scorers
 from trainer.scorers.base import Scorer, WindowGraph
 from trainer.scorers.deviation import Deviation
 from trainer.scorers.novelty import Distance
-from trainer.scorers.place import Place
 from trainer.scorers.suppression import Suppression, add_suppress, fit_suppression, suppress
 from trainer.scorers.training_set import TrainingSet
 from trainer.scorers.type_classifier import TypeClassifier, fit_type_classifier
@@ -227,7 +226,7 @@ class _Calibration:
         types = self.labels[:, 1:] & copies[:, None]
         fusion = fit_fusion(self.table, self.held.evidence, self.scorers, copies & self.good, types)
         scores = self.table.per_copy(fusion.score(self.held.evidence))
-        tail = PART_TAIL if any(isinstance(scorer, Place) for scorer in self.scorers) else BULK_TAIL
+        tail = PART_TAIL if PART in self.table.features else BULK_TAIL
         return fusion, scores, robust_threshold(scores[self.good_originals(copies)], self.false_alarm_rate, tail)
 
     def nested_scores(self, scores: Features, threshold: float) -> Features:

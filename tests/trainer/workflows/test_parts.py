@@ -173,7 +173,7 @@ def biscuit(seed, mouldy=False):
 
 
 def test_a_product_of_no_fixed_shape(tmp_path):
-    saved = trained(tmp_path, map(biscuit, range(12)))
+    saved = trained(tmp_path, map(biscuit, range(12)), Settings(descriptor="fast"))
     assert "no fixed shape" in dict(saved.lines())["Product"]
     assert alarms(saved.inspector, map(biscuit, NEW)) <= 1
     assert alarms(saved.inspector, (biscuit(n, mouldy=True) for n in NEW)) >= 5
