@@ -1,5 +1,7 @@
 """Models of parts, on simulated boards."""
 
+import subprocess
+
 import cv2
 import numpy as np
 import onnxruntime
@@ -7,9 +9,11 @@ import pytest
 
 from edge_runtime import Inspector
 from edge_runtime.errors import BeltsightError
+from edge_runtime.model.inspection import Region
 from edge_runtime.model.metadata import VERSION_KEY
 from tests.support.boards import BARE, CHIP, CONNECTOR, SCREWS, belt, board, pose, save_all
 from tests.support.cloth import alarms, require_weights
+from tests.support.programs import BELTSIGHT
 from trainer.backbones.weights import MOBILENET
 from trainer.data.reading import read_labelled
 from trainer.demo.cloth import simulate_cloth
@@ -190,3 +194,14 @@ def test_the_user_has_the_last_word(tmp_path):
     )
     with pytest.raises(BeltsightError, match="--product part needs"):
         train(tmp_path / "a/photos", tmp_path / "m.onnx", Settings(descriptor="pixels", product="part"))
+
+
+def test_a_station_reports_a_missing_component_and_a_missing_part(fixed, tmp_path, broker, collector):
+    empty = belt(np.random.default_rng(0)).astype(np.uint8)
+    frames = save_all(tmp_path / "frames", [board(100, shift=(12, 9)), board(101, fault="missing"), empty])
+    words = ["run", "--model", fixed[0], "--source", frames, "--broker", broker.url, "--station", "line"]
+    subprocess.run([*BELTSIGHT, *words, "--state-dir", tmp_path / "state"], check=True, timeout=60)
+    collector.wait_for_status("line", "stopped")
+    missing, nothing = collector.all("line/camera/defect")
+    assert is_at(Region(**missing["regions"][0]), SCREWS[0], pose())
+    assert nothing["score"] > 900
