@@ -26,7 +26,7 @@ LEAST_USUAL_SPREAD = 1
 BULK, BULK_WEIGHT, BULK_TAIL = 0.8, 20, 1.7
 """The quantile up to which faint strays hardly move the scores; how many scores USUAL_EXCESS counts for; and how much
 longer the tail of real good product is than its bulk suggests."""
-PART_TAIL = 1.0
+PART_TAIL = 1.3
 """BULK_TAIL for a part's held-out scores. They are high already, since a fold has fewer photos of each place."""
 
 
