@@ -8,6 +8,7 @@ import numpy as np
 
 from edge_runtime.frames.decode import read_image
 from edge_runtime.updates.push import roll_back
+from tests.support.boards import board, save_all
 from tests.support.servers import wait_until
 from tests.support.spot_model import spot_frame
 from tests.support.stations import HandFedCamera, running, station_config
@@ -165,3 +166,19 @@ def test_a_plain_classifier_learns_relabels_and_says_why_not_dismissals(open_loo
     result = loom.console.tell("teach", model=loom.model)["result"]
     assert [(frame["row"], frame["labels"]) for frame in result["frames"]] == [(named, ["hole"])]
     assert [(held["row"], "no good class" in held["reason"]) for held in result["held"]] == [(dismissed, True)]
+
+
+def test_a_parts_model_is_taught_from_reviews_and_pushed(open_loom, tmp_path):
+    save_all(tmp_path / "photos/good", [board(seed) for seed in range(12)])
+    train(tmp_path / "photos", tmp_path / "models/board.onnx", Settings(descriptor="texture", product="part"))
+    loom = open_loom(tmp_path / "models/board.onnx")
+    for seed in range(100, 103):
+        loom.show(board(seed, fault="missing"))
+    for row in rows_of(loom.console, 3):
+        review(loom.console, row, "relabel", "no screw")
+    taught = loom.console.tell("teach", model=loom.model)["model"]
+    loom.console.tell("push", parent=loom.model, model=taught)
+    in_use(loom.console, taught)
+    loom.show(board(200, fault="missing"))
+    newest = loom.console.wait_for_events(4)[0]
+    assert (newest["model"], newest["labels"]) == (taught, ["no screw"])
