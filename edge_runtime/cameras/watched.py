@@ -33,10 +33,14 @@ MAYBE_LOST = "was replaced while the station was not running, so pictures may be
 
 @dataclass(order=True)
 class _Picture:
-    """A file that waits its turn. `name` is where it was last seen."""
+    """A file that waits its turn. `name` is where it was last seen.
 
-    captured_s: float
+    The turn goes by the folder's own timestamp, so that files of one tick of a coarse clock go by their names.
+    """
+
+    stamp_ns: int
     first_name: str
+    captured_s: float = field(compare=False)
     name: str = field(compare=False)
     version: Version = field(compare=False)
     ready_s: float = field(compare=False)
@@ -73,7 +77,7 @@ class WatchedFolder:
         self._rewrites = ("", 0)
         self._replaced_unseen: str | None = None
         for name, record in ledger.unfinished.items():
-            picture = self._add(name, record.version, self._time_of(record.version, prompt=False), time.monotonic())
+            picture = self._add(name, record.version, time.monotonic(), prompt=False)
             picture.missed_s = -inf
 
     def captures(self) -> Captures:
@@ -148,7 +152,7 @@ class WatchedFolder:
             self._ledger.enter(name, Record(version, UNKNOWN, 0))
         else:
             earlier = self._by_name.get(name)
-            picture = self._add(name, version, self._time_of(version, prompt=prompt), now_s)
+            picture = self._add(name, version, now_s, prompt=prompt)
             if self._looked_s is not None and self._has_room_for(version.size):
                 picture.copy = self._load(name)
                 self._copied.append(picture)
@@ -158,8 +162,9 @@ class WatchedFolder:
             elif earlier:
                 earlier.missed_s = now_s
 
-    def _add(self, name: str, version: Version, captured_s: float, now_s: float) -> _Picture:
-        picture = _Picture(captured_s, name, name, version, now_s + SETTLE_S)
+    def _add(self, name: str, version: Version, now_s: float, *, prompt: bool) -> _Picture:
+        stamp_ns, captured_s = self._time_of(version, prompt=prompt)
+        picture = _Picture(stamp_ns, name, captured_s, name, version, now_s + SETTLE_S)
         heapq.heappush(self._queue, picture)
         self._by_name[name] = self._by_content[version[:3]] = picture
         return picture
@@ -169,15 +174,21 @@ class WatchedFolder:
             return False
         return size + sum(picture.version.size for picture in self._copied) <= COPIED_BYTES
 
-    def _time_of(self, version: Version, *, prompt: bool) -> float:
-        """When a file's picture was taken. One that is seen to arrive also shows the error of the folder's clock."""
+    def _time_of(self, version: Version, *, prompt: bool) -> tuple[int, float]:
+        """When a file's picture was taken, by the folder's clock and by ours.
+
+        A file that is seen to arrive also shows the error of the folder's clock.
+        """
         now_s, ledger = time.monotonic(), self._ledger
-        written_s, changed_s = (ns / 1e9 - time.time() + now_s for ns in (version.written_ns, version.changed_ns))
+        epoch_s = now_s - time.time()
         if prompt and self._looked_s is not None:
+            changed_s = epoch_s + version.changed_ns / 1e9
             ledger.skew_s = min(max(ledger.skew_s, self._looked_s - CLOCK_GRAIN_S - changed_s), now_s - changed_s)
+        epoch_s += ledger.skew_s
         # A copy keeps its old time of writing, and a change of permissions renews the time of change.
-        stamp_s = changed_s if prompt or written_s + ledger.skew_s < self._since_s else min(written_s, changed_s)
-        return max(self._since_s, min(now_s, stamp_s + ledger.skew_s)) - self._camera.latency_ms / 1000
+        is_copy = epoch_s + version.written_ns / 1e9 < self._since_s - LATE_S
+        stamp_ns = version.changed_ns if prompt or is_copy else min(version.written_ns, version.changed_ns)
+        return stamp_ns, max(self._since_s, min(now_s, epoch_s + stamp_ns / 1e9)) - self._camera.latency_ms / 1000
 
     def _take(self, picture: _Picture, now_s: float) -> Capture | None:
         name = picture.name

@@ -235,6 +235,14 @@ def test_a_shares_clock_does_not_shift_the_time_of_capture(rig, monkeypatch, ske
     assert before_s - 0.03 <= capture.captured_s <= after_s
 
 
+def test_files_with_one_timestamp_go_by_their_names(rig):
+    names, written_s = [f"{number:03}.png" for number in range(100)], time.time() - 5
+    for name in reversed(names):
+        os.utime(rig.put(name), (written_s, written_s))
+    rig.restart()
+    assert rig.taken() == names
+
+
 def test_a_missing_folder_is_named(rig):
     rig.drop.rmdir()
     with pytest.raises(CameraError, match="drop: cannot be read"):
