@@ -1,6 +1,6 @@
 """Counting what one camera has inspected, and what it has not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edge_runtime.cameras.capture import Capture, Fault
 from edge_runtime.config.camera import CameraConfig
@@ -80,9 +80,9 @@ class Coverage:
         return None
 
     def _add(self, stretch: Stretch, now_s: float) -> Stretch:
-        own = Stretch(**vars(stretch))
-        added_mm = self._gaps.add(stretch, now_s, touches=self.in_gap or not self._camera.follows_belt)
+        # The log gets a copy, since it extends the gap that is open.
+        added_mm = self._gaps.add(replace(stretch), now_s, touches=self.in_gap or not self._camera.follows_belt)
         self.not_inspected_mm += added_mm
-        self.inspected_mm -= max(0, added_mm - (own.to_mm - own.from_mm))
+        self.inspected_mm -= max(0, added_mm - (stretch.to_mm - stretch.from_mm))
         self.in_gap = True
-        return own
+        return stretch

@@ -21,11 +21,13 @@ def frame_timeout_s(camera: CameraConfig) -> float:
 def max_frame_age_s(setup: Setup) -> float | None:
     """How long a frame may wait for a worker. None for files that have no gate to miss."""
     camera = setup.camera
-    is_files = camera.kind in ("stored", "watch")
-    if camera.kind == "stored" or camera.max_frame_age_s or (is_files and not setup.reject):
-        return None if camera.kind == "stored" else camera.max_frame_age_s
-    usual_s = MAX_FILE_AGE_S if is_files else MAX_FRAME_AGE_S
-    return min(usual_s, _time_to_gate_s(setup) / 2) if setup.reject else usual_s
+    if camera.kind == "stored":
+        return None
+    if camera.max_frame_age_s:
+        return camera.max_frame_age_s
+    if setup.reject:
+        return min(MAX_FILE_AGE_S if camera.kind == "watch" else MAX_FRAME_AGE_S, _time_to_gate_s(setup) / 2)
+    return None if camera.kind == "watch" else MAX_FRAME_AGE_S
 
 
 def gate_delay_s(setup: Setup) -> float:
