@@ -16,7 +16,9 @@ from tests.trainer.methods.simulated import blobs
 from trainer.methods import I3ELDA, ILDA, KCCA, KNN
 from trainer.methods.backend import require_device, to_device
 
-GPU_TESTS = Path(__file__).parents[1] / "trainer" / "methods" / "test_backend.py"
+GPU_TESTS = [
+    Path(__file__).parents[1] / "trainer" / name for name in ("methods/test_backend.py", "workflows/test_gpu.py")
+]
 N_CLASSES = 4
 N_QUERIES = 2000
 
@@ -42,7 +44,7 @@ def main(samples, features):
         require_device("cuda")
     except RuntimeError as error:
         raise click.ClickException(str(error)) from error
-    if pytest.main(["-q", "-k", "cuda", str(GPU_TESTS)]):
+    if pytest.main(["-q", "-k", "cuda", *map(str, GPU_TESTS)]):
         raise click.ClickException("The GPU tests failed; their report is above.")
     X, y = blobs(((samples + N_QUERIES) // N_CLASSES,) * N_CLASSES, features, separation=0.1)
     rows = []

@@ -13,6 +13,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
+from tests.support.gpu import require_gpu
 from tests.trainer.methods.simulated import assert_close, assert_same_geometry, awkward_sets, blobs, tagged
 from trainer.methods import E3LDA, I3ELDA, ILDA, KCCA, KNN, MIMLKNN, Fisherfaces
 from trainer.methods.backend import require_device, to_device, to_numpy
@@ -24,10 +25,7 @@ METHODS = [I3ELDA(), E3LDA(), KCCA(), KCCA(ridge=0), KCCA("rbf", n_landmarks=16)
 def move(request):
     if request.param == "strict":
         return lambda array: array_api_strict.asarray(array, device=array_api_strict.Device("device1"))
-    try:
-        require_device("cuda")
-    except RuntimeError:
-        pytest.skip("needs CuPy and a GPU")
+    require_gpu()
     return lambda array: to_device(array, "cuda")
 
 
