@@ -45,7 +45,7 @@ def classify(model: Path, paths: tuple[Path, ...], as_json: bool, threads: int |
             continue
         click.echo(_json_line(result) if as_json else printable(_text_line(result)))
         if save and result.inspection.verdict == "defect":
-            _save(result, inspector.info.frame, save / f"{number:06}-{result.stored.path.stem}.png")
+            _save(result, inspector.info.camera_frame, save / f"{number:06}-{result.stored.path.stem}.png")
     if failed:
         raise BeltsightError(f"{failed} frame(s) could not be inspected. The lines above say why.")
 

@@ -70,6 +70,7 @@ class Place(BaseModel, frozen=True, use_attribute_docstrings=True):
 class Judged(Inspection, use_attribute_docstrings=True):
     """A frame's verdict, and where the frame came from."""
 
+    verdict: Literal["good", "defect"]
     camera: str
     frame: int
     """Counts the camera's frames from 0 in each run. In a video, the frame's index."""

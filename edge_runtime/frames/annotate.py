@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from edge_runtime.atomic import write_atomically
+from edge_runtime.frames.decode import Frame
 from edge_runtime.frames.prepare import Pixels
 from edge_runtime.model.inspection import Inspection
 
@@ -28,6 +29,6 @@ def annotate(pixels: Pixels, inspection: Inspection) -> Pixels:
     return np.vstack([strip, picture])
 
 
-def save_png(pixels: Pixels, path: Path) -> None:
+def save_png(pixels: Frame, path: Path) -> None:
     """Write a picture, whatever script its name is in."""
     write_atomically(path, cv2.imencode(".png", pixels)[1].tobytes())

@@ -79,14 +79,19 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
 
 def stored_frames(path: Path) -> Iterator[StoredFrame]:
     """The frames of an image, a video, or a folder of either. A path that holds none is refused at once."""
+    return (frame for file in stored_files(path) for frame in _file_frames(file))
+
+
+def stored_files(path: Path) -> list[Path]:
+    """The files that `stored_frames` reads."""
     if path.is_dir():
         files = [file for file in list_files(path) if is_image(file) or file.suffix.lower() in VIDEO_SUFFIXES]
         if not files:
             raise BeltsightError(f"{path}: holds no images or videos. Give a folder of {FORMATS} files.")
-        return (frame for file in files for frame in _file_frames(file))
+        return files
     if not path.exists():
         raise BeltsightError(f"{path}: does not exist. Give an image, a folder or a video.")
-    return _file_frames(path)
+    return [path]
 
 
 def _file_frames(path: Path) -> Iterator[StoredFrame]:

@@ -18,6 +18,7 @@ from edge_runtime.model.metadata import ModelInfo
 from edge_runtime.model.regions import DefectMap
 from edge_runtime.model.runner import Runner
 from edge_runtime.model.session import read_model
+from edge_runtime.objects.judge import ObjectJudge
 
 _VERDICT = ["score", "defect", "labels"]
 _MAP = ["defect_map", "label_map", "window_origins", "cell_size"]
@@ -26,10 +27,11 @@ _MAP = ["defect_map", "label_map", "window_origins", "cell_size"]
 class Inspector:
     """Runs one model file. Several threads may call `inspect` at once.
 
-    `model` is a path, or the file's content. `threads` is the number of cores that one frame may use.
+    `model` is a path, or the file's content. `threads` is the number of cores that one frame may use. With
+    `finds_objects=False`, a model of loose objects takes the pictures that were cut out for its graph, and not frames.
     """
 
-    def __init__(self, model: str | os.PathLike[str] | bytes, threads: int = 1) -> None:
+    def __init__(self, model: str | os.PathLike[str] | bytes, threads: int = 1, *, finds_objects: bool = True) -> None:
         name, content = ("The model", model) if isinstance(model, bytes) else (str(model), read_model(Path(model)))
         self._runner = Runner(content, name, threads)
         session = self._runner.session()
@@ -42,13 +44,15 @@ class Inspector:
         self._threads = threads
         self.projects = any(output.name == "projection" for output in session.get_outputs())
         """False for a model that was trained on good images alone."""
+        self.objects = ObjectJudge(self.info, self.explain) if self.info.objects and finds_objects else None
+        """For a model of loose objects."""
 
     def inspect(self, frame: Frame) -> Inspection:
         """Judge a frame as OpenCV reads it. Raises FrameError if it cannot be judged."""
-        return self.explain(frame)[0]
+        return self.objects.inspect(frame) if self.objects else self.explain(frame)[0]
 
     def explain(self, frame: Frame) -> tuple[Inspection, DefectMap | None]:
-        """Like `inspect`, with the map that the verdict came from. A plain classifier has none."""
+        """The graph's verdict on a whole picture, with the map that it came from. A plain classifier has none."""
         pixels = self.info.frame.prepare(frame)
         score, defect, present, *maps = self._run(self._outputs, pixels)
         if not math.isfinite(score):

@@ -6,9 +6,10 @@ from pydantic import BaseModel, FiniteFloat, PositiveInt, ValidationError
 
 from edge_runtime.errors import ModelError
 from edge_runtime.frames.prepare import FrameSpec
+from edge_runtime.objects.spec import ObjectSpec
 
-FORMAT_VERSION = 2
-"""Only a part's model needs it, since its maps lie on the part. The others are still written as format 1."""
+FORMAT_VERSION = 3
+"""A model is written in the oldest format that can hold it: 2 for a part, and 3 for loose objects."""
 VERSION_KEY = "beltsight.format"
 INFO_KEY = "beltsight.info"
 THRESHOLD = "threshold"
@@ -46,14 +47,27 @@ class ModelInfo(BaseModel, frozen=True):
     window_side: PositiveInt | None = None
     """A window's usual side in the frame's pixels. None for a plain classifier, and if the frame is not cut up."""
     product: Literal["surface", "part"] = "surface"
+    objects: ObjectSpec | None = None
+    """For loose objects. The graph, and every other field, is then about one object's picture."""
     descriptor: str
     method: str
     training: dict[str, Any] = {}
     """The training summary, for people. The runtime does not use it."""
 
+    @property
+    def camera_frame(self) -> FrameSpec:
+        """How the camera's frames are prepared."""
+        return self.objects.belt.frame if self.objects else self.frame
+
+    @property
+    def camera_size(self) -> tuple[int, int]:
+        """The width and height of the camera's frames in training."""
+        return self.objects.belt.frame_size if self.objects else self.frame_size
+
     def to_metadata(self) -> dict[str, str]:
         """The entries for the ONNX file's `metadata_props`."""
-        return {VERSION_KEY: str(FORMAT_VERSION if self.product == "part" else 1), INFO_KEY: self.model_dump_json()}
+        version = 3 if self.objects else 2 if self.product == "part" else 1
+        return {VERSION_KEY: str(version), INFO_KEY: self.model_dump_json()}
 
     @classmethod
     def from_metadata(cls, metadata: dict[str, str], name: str) -> "ModelInfo":

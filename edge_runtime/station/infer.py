@@ -26,8 +26,8 @@ def infer(capture: Capture, allow: Allow, camera: CameraConfig, slot: ModelSlot)
     try:
         frame = content.decode() if isinstance(content, ImageFile) else content() if callable(content) else content
         height, width = frame.shape[:2]
-        camera.check_frame_size((width, height), inspector.info.frame_size)
-        if camera.kind != "stored" and is_black(frame, camera.black_level, inspector.info.frame.bits):
+        camera.check_frame_size((width, height), inspector.info.camera_size)
+        if camera.kind != "stored" and is_black(frame, camera.black_level, inspector.info.camera_frame.bits):
             return Fault("black", "The picture is black. Check the light and the lens.")
         slot.recent_frame = frame
         if not camera.frame_timeout_s:

@@ -60,5 +60,5 @@ def setup_of(config: StationConfig, slot: ModelSlot) -> Setup:
 
 
 def _frame_size(slot: ModelSlot) -> tuple[int, int]:
-    trained_size = slot.inspector.info.frame_size
+    trained_size = slot.inspector.info.camera_size
     return slot.camera.live_frame_size(trained_size) or trained_size

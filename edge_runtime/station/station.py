@@ -147,7 +147,7 @@ class _Station:
 
     def _source(self, name: str, setup: Setup, slot: ModelSlot, stored: Progress | None) -> Source:
         if setup.camera.kind != "watch":
-            return lambda: source_for(setup.camera, slot.inspector.info.frame_size, paced=bool(setup.reject))()
+            return lambda: source_for(setup.camera, slot.inspector.info.camera_size, paced=bool(setup.reject))()
         bookmark = stored.bookmark if stored else None
         finished, inspected = (0, bookmark) if isinstance(bookmark, tuple) else (bookmark, None)
         ledger = self._files.enter_context(

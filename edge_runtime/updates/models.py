@@ -46,7 +46,7 @@ class ModelSlot:
             frame = _made_up_frame(inspector.info, self.camera)
         height, width = frame.shape[:2]
         try:
-            self.camera.check_frame_size((width, height), inspector.info.frame_size)
+            self.camera.check_frame_size((width, height), inspector.info.camera_size)
             while len(times_s) < TRIALS and sum(times_s) < TRIALS_S:
                 started_s = time.monotonic()
                 inspector.inspect(frame)
@@ -57,9 +57,9 @@ class ModelSlot:
 
 
 def _made_up_frame(info: ModelInfo, camera: CameraConfig) -> Frame:
-    spec, (x, y, w, h) = info.frame, info.frame.roi or (0, 0, 0, 0)
-    usual = max(info.frame_size[0], x + w, spec.min_side), max(info.frame_size[1], y + h, spec.min_side)
-    width, height = camera.live_frame_size(info.frame_size) or usual
+    spec, (x, y, w, h) = info.camera_frame, info.frame.roi or (0, 0, 0, 0)
+    usual = max(info.camera_size[0], x + w, spec.min_side), max(info.camera_size[1], y + h, spec.min_side)
+    width, height = camera.live_frame_size(info.camera_size) or usual
     check_pixels(width, height)
     kind = np.uint8 if spec.bits == 8 else np.uint16
     return np.random.default_rng(0).integers(0, 2**spec.bits, (height, width, spec.channels), kind)

@@ -24,7 +24,7 @@ def evaluate(model: Path, data: Path, report: Path | None) -> None:
     report = report or model.with_suffix(".evaluation.html")
     if report.suffix.lower() not in (".html", ".htm"):
         raise click.UsageError(f"{report}: give the report a name that ends in .html.")
-    found = workflow.evaluate(model, data, show_progress)
+    found = workflow.evaluate(model, data, show_progress, beside=report)
     title, lines = f"{model.name} on {data.resolve().name}", found.lines()
     write_report(report, title, found.inspector, found.examples, found.outcomes, lines, found.notes)
     show_verdict(verdict_on(found.inspector.info, found.outcomes))

@@ -23,6 +23,12 @@ _SEEN = (
     show_default=True,
     help="A part is found, aligned, and compared place by place. auto decides from the good photos.",
 )
+@click.option(
+    "--belt",
+    type=Path,
+    metavar="EMPTY",
+    help="A folder or a video of the empty belt. The model then finds loose objects on it, and judges each one.",
+)
 @click.option("--method", type=click.Choice(["auto", "i3e-lda", "kcca", "ilda"]), default="auto", show_default=True)
 @click.option(
     "--descriptor",
@@ -52,7 +58,8 @@ _SEEN = (
 def train(data: Path, output: Path, scale: str | None, **options: Any) -> None:
     """Learn a product from photos, and save the model as one ONNX file.
 
-    DATA is a folder of class folders, or a CSV with the columns image and labels (and optionally group and boxes).
+    DATA is a folder of class folders, a video of good product, or a CSV with the columns image and labels (and
+    optionally group and boxes).
     """
     from trainer.commands.terminal import show_progress, show_saved
     from trainer.report.page import write_report

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edge_runtime.errors import BeltsightError
@@ -23,6 +23,8 @@ class Example:
     labels: tuple[str, ...]
     group: str
     boxes: tuple[LabelBox, ...] = ()
+    marks: tuple[tuple[str, LabelBox], ...] = field(default=(), compare=False)
+    """Each box that has a label of its own, good ones too. They tell loose objects apart in a mixed photo."""
 
     @property
     def name(self) -> str:
@@ -111,7 +113,15 @@ def in_model_terms(examples: Iterable[Example], good: str | None, labels: Iterab
     """The examples with a model's own spelling of its `labels`, and its own name for the `good` class."""
     spelling = dict.fromkeys(GOOD_NAMES, good) if good else {}
     spelling |= {name_key(name): name for name in (*labels, good) if name}
+
+    def spelt(label: str) -> str:
+        return spelling.get(name_key(label), label)
+
     return [
-        replace(example, labels=tuple(sorted({spelling.get(name_key(label), label) for label in example.labels})))
+        replace(
+            example,
+            labels=tuple(sorted(set(map(spelt, example.labels)))),
+            marks=tuple((spelt(label), box) for label, box in example.marks),
+        )
         for example in examples
     ]

@@ -1,14 +1,13 @@
-"""DATA on the command line: a folder of labelled photos, a CSV, or a COCO file."""
+"""DATA on the command line: a folder of labelled photos, a CSV, a COCO file, or a video of good product."""
 
 import os
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from edge_runtime.errors import BeltsightError
-from edge_runtime.frames.files import VIDEO_SUFFIXES, StoredFrame, is_image, list_images, stored_frames
-from trainer.data.example import Example, in_model_terms, in_one_spelling, label_keys
+from edge_runtime.frames.files import is_image, list_images, stored_files
+from trainer.data.example import GOOD_NAMES, Example, in_model_terms, in_one_spelling, label_keys, own_group
 from trainer.data.formats.coco import is_coco
 from trainer.data.formats.csv_file import read_table
 from trainer.data.formats.exports import diagnose
@@ -16,6 +15,7 @@ from trainer.data.formats.folders import absolute, read_coco_file, read_folder
 from trainer.data.formats.labelme import read_labelme
 from trainer.data.formats.masks import find_masks
 from trainer.data.formats.splits import Purpose
+from trainer.data.videos import is_video
 
 _OTHER_FILES = {
     ".xml": "is an XML file. For Pascal VOC, give the set's folder. From other tools, export COCO JSON.",
@@ -40,10 +40,14 @@ def read_labelled(data: Path, purpose: Purpose = "train") -> LabelledSet:
     """The labelled images of `data`. Where it is divided into splits, only those meant for `purpose`."""
     if not data.exists():
         raise BeltsightError(f"{data}: does not exist. Give a folder of class folders, or a CSV.")
-    suffix = data.suffix.lower()
     if data.is_dir():
         examples, notes = read_folder(data, purpose)
-    elif is_image(data) or suffix in VIDEO_SUFFIXES:
+    elif is_video(data):
+        examples, notes = (
+            [Example(data, (GOOD_NAMES[0],), own_group(data))],
+            [f"{data} was taken to show only good product."],
+        )
+    elif is_image(data):
         raise BeltsightError(f"{data}: is one file, without a label. Give a folder of class folders, or a CSV.")
     else:
         examples, notes = _read_file(data, purpose)
@@ -59,18 +63,17 @@ def read_labelled(data: Path, purpose: Purpose = "train") -> LabelledSet:
     return LabelledSet(ordered, notes)
 
 
-def read_good(data: Path, good_class: str) -> tuple[Iterator[StoredFrame], list[str]]:
-    """The frames by which to set a threshold, and notes.
+def read_good(data: Path, good_class: str) -> tuple[list[Path], list[str]]:
+    """The photos and videos by which to set a threshold, and notes.
 
     `data` is a video or a folder of good product, whose masks are left out; or a CSV, whose good rows are used.
     """
     if data.suffix.lower() in (".csv", ".tsv") and not data.is_dir():
         labelled = read_labelled(data, "calibrate")
         examples = in_model_terms(labelled.examples, good_class, ())
-        paths = [example.path for example in examples if example.labels == (good_class,)]
-        return (frame for path in paths for frame in stored_frames(path)), labelled.notes
+        return [example.path for example in examples if example.labels == (good_class,)], labelled.notes
     masks = find_masks(data, list_images(data)) if data.is_dir() else set()
-    return (frame for frame in stored_frames(data) if frame.path not in masks), _mask_note(masks)
+    return [path for path in stored_files(data) if path not in masks], _mask_note(masks)
 
 
 def _read_file(data: Path, purpose: Purpose) -> tuple[list[Example], list[str]]:

@@ -10,12 +10,14 @@ import numpy as np
 
 from edge_runtime.atomic import write_atomically
 from edge_runtime.errors import BeltsightError, FrameError
-from edge_runtime.frames.files import StoredFrame, as_text
+from edge_runtime.frames.files import StoredFrame, as_text, stored_frames
 from edge_runtime.model.batch import inspect_stored
 from edge_runtime.model.inspector import Inspector
 from edge_runtime.model.metadata import ModelInfo
 from edge_runtime.model.session import read_model
 from edge_runtime.parallel import ordered_map
+from trainer.data.example import Example, own_group
+from trainer.data.pictures import pictures_folder
 from trainer.data.reading import read_good
 from trainer.export.model_file import check_destination, with_info
 from trainer.export.state import TrainingState, has_state, read_state, write_model_and_state
@@ -27,6 +29,7 @@ from trainer.selection.good_sample import SAMPLE_FRAMES, GoodSample
 from trainer.selection.metrics import Rate
 from trainer.selection.threshold import describe_good_scores, outliers, robust_threshold, usual_threshold
 from trainer.workflows.common import stray_notes, vouched_for
+from trainer.workflows.pictures import pictures_of
 
 MIN_FRAMES = 10
 ALIKE_SPREAD = 0.3
@@ -57,11 +60,18 @@ def recalibrate(
     Frames that are, or lie in, one of the paths `really_good` always count.
     """
     inspector, summary, state = _open_detector(model, output)
-    frames, notes = read_good(good, str(inspector.info.good_class))
-    results = list(_scores(inspector, frames, progress))
+    info = inspector.info
+    files, notes = read_good(good, str(info.good_class))
+    if info.objects:
+        examples = [Example(path, (str(info.good_class),), own_group(path)) for path in files]
+        folder = pictures_folder(output, "calibrated")
+        pictures = pictures_of(examples, info.objects, info.good_class, folder, progress, each_once=True)
+        files, really_good = [example.path for example in pictures.examples], pictures.named_by(really_good)
+    results = list(_scores(inspector, _frames(files), progress))
     if len(results) < MIN_FRAMES:
         raise BeltsightError(
-            f"{good}: has {len(results)} frame(s). Give at least {MIN_FRAMES}, and better some hundreds."
+            f"{good}: has {len(results)} {'object' if info.objects else 'frame'}(s). "
+            f"Give at least {MIN_FRAMES}, and better some hundreds."
         )
     paths, names, all_scores = zip(*results, strict=True)
     vouched, scores = vouched_for(really_good, paths), np.array(all_scores)
@@ -79,7 +89,7 @@ def recalibrate(
     update = {"false_alarm_rate": rate, "calibration_images": len(kept), "threshold_origin": "calibration"}
     if state:
         chosen = at_most(np.flatnonzero(~strays), SAMPLE_FRAMES)
-        windows, cells = zip(*_strongest_windows(inspector, state, good, chosen), strict=True)
+        windows, cells = zip(*_strongest_windows(inspector, state, files, chosen), strict=True)
         state = replace(state, good_sample=GoodSample(windows, np.array(cells), scores[chosen], threshold))
     info = inspector.info.model_copy(update={"good_scores": good_scores})
     info = _save(model, info, summary.model_copy(update=update), state, threshold, output)
@@ -98,11 +108,15 @@ def set_threshold(model: Path, threshold: float, output: Path) -> ModelInfo:
 
 def _open_detector(model: Path, output: Path) -> tuple[Inspector, TrainingSummary, TrainingState | None]:
     check_destination(output)
-    inspector = Inspector(model)
+    inspector = Inspector(model, finds_objects=False)
     if inspector.info.good_class is None:
         raise BeltsightError(f"{model}: is a plain classifier, which has no threshold. Train it with a good class.")
     summary = TrainingSummary.of(inspector.info, model)
     return inspector, summary, read_state(model, summary.state_id) if has_state(model) else None
+
+
+def _frames(files: Iterable[Path]) -> Iterator[StoredFrame]:
+    return (frame for path in files for frame in stored_frames(path))
 
 
 def _scores(
@@ -116,7 +130,7 @@ def _scores(
 
 
 def _strongest_windows(
-    inspector: Inspector, state: TrainingState, good: Path, chosen: Indices
+    inspector: Inspector, state: TrainingState, files: Sequence[Path], chosen: Indices
 ) -> Iterator[tuple[Described, int]]:
     """For each of the `chosen` frames, the features of the window that gave its score, and the frame's cells."""
     describer = Describer(state.descriptor, inspector.info.frame)
@@ -132,8 +146,7 @@ def _strongest_windows(
         origin = found.window_origins[found.scores.max(axis=(1, 2)).argmax()]
         return describe(describer.cut_window(pixels, origin, found.scores.shape[1:])), found.scores.size
 
-    frames, _ = read_good(good, str(inspector.info.good_class))
-    return ordered_map(strongest, (frame for number, frame in enumerate(frames) if number in chosen))
+    return ordered_map(strongest, (frame for number, frame in enumerate(_frames(files)) if number in chosen))
 
 
 def _save(

@@ -11,6 +11,7 @@ import numpy as np
 from edge_runtime.errors import BeltsightError
 from edge_runtime.model.inspector import Inspector
 from edge_runtime.model.metadata import GoodScores, ModelInfo
+from edge_runtime.objects.spec import ObjectSpec
 from trainer.backbones.grid import WINDOW_CELLS
 from trainer.data.audit import read_pixels
 from trainer.data.example import Classes, Example
@@ -59,6 +60,7 @@ class Fitted:
     false_alarm_rate: float
     basis: ThresholdBasis
     test_piece: TestPiece | None
+    objects: ObjectSpec | None = None
 
     @property
     def discriminants(self) -> list[Discriminant]:
@@ -90,7 +92,9 @@ class Saved:
         width, height = self.frame_size
         speed = f"{self.milliseconds_per_frame:.1f} ms for {width} x {height}, on one core of this computer"
         strays = [("Set aside", stray.name) for stray in self.strays]
-        return [*self.summary.lines(self.inspector.info), ("Time per frame", speed), *strays]
+        info = self.inspector.info
+        objects = [("Objects", str(info.objects))] if info.objects else []
+        return [*objects, *self.summary.lines(info), (f"Time per {'object' if objects else 'frame'}", speed), *strays]
 
 
 def check_device(device: str) -> None:
@@ -152,7 +156,7 @@ def save(
     """
     model, describer, summary = fitted.validated.model, fitted.describer, _summary(fitted)
     content = export_model(model, describer.descriptor, _info(fitted, summary))
-    inspector = Inspector(content)
+    inspector = Inspector(content, finds_objects=False)
     if describer.device != "cpu":
         describer = Describer(describer.descriptor, describer.frame, describer.usual_size)
     check_export(inspector, model, describer, examples, progress)
@@ -193,6 +197,7 @@ def _info(fitted: Fitted, summary: TrainingSummary) -> ModelInfo:
         good_scores=(fitted.basis.good_scores or describe_good_scores(validated.good_scores)) if classes.good else None,
         window_side=descriptor.cell * WINDOW_CELLS if classes.good and descriptor.cell else None,
         product="part" if descriptor.alignment else "surface",
+        objects=fitted.objects,
         descriptor=descriptor.name,
         method=fitted.method,
         training=summary.model_dump(mode="json"),

@@ -11,11 +11,13 @@ from edge_runtime.model.inspector import Inspector
 from trainer.data.duplicates import without_duplicates
 from trainer.data.example import Example, in_model_terms
 from trainer.data.known import without_known
+from trainer.data.pictures import pictures_folder
 from trainer.data.reading import read_labelled
 from trainer.export.state import read_state, state_path
 from trainer.export.summary import TrainingSummary
 from trainer.progress import ProgressBar, silent
 from trainer.selection.metrics import Outcome, figures_of
+from trainer.workflows.pictures import pictures_of
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,16 @@ class Evaluation:
         return figures_of(self.outcomes, self.inspector.info.good_class).lines()
 
 
-def evaluate(model: Path, data: Path, progress: ProgressBar = silent) -> Evaluation:
-    """Measure `model` on the labelled images in `data` that are new to it. Near-identical images count once."""
-    inspector, labelled = Inspector(model), read_labelled(data, "evaluate")
+def evaluate(model: Path, data: Path, progress: ProgressBar = silent, beside: Path | None = None) -> Evaluation:
+    """Measure `model` on the labelled images in `data` that are new to it. Near-identical images count once.
+
+    Pictures of objects and frames of videos are saved `beside` that file, or else beside the model.
+    """
+    inspector, labelled = Inspector(model, finds_objects=False), read_labelled(data, "evaluate")
     examples = in_model_terms(labelled.examples, inspector.info.good_class, inspector.info.labels)
-    examples, known = _unseen(model, inspector, examples, progress)
+    info, folder = inspector.info, pictures_folder(beside or model, "evaluated")
+    pictures = pictures_of(examples, info.objects, info.good_class, folder, progress, each_once=True)
+    examples, known = _unseen(model, inspector, pictures.examples, progress)
     if not examples:
         raise BeltsightError(
             f"{data}: has only photos that {model.name} was trained on, which cannot measure it. Give other photos. "
@@ -44,7 +51,7 @@ def evaluate(model: Path, data: Path, progress: ProgressBar = silent) -> Evaluat
         )
     distinct = without_duplicates(examples, progress, one_each=True)
     outcomes = inspect_examples(inspector, distinct.examples, progress)
-    notes = [*known, *labelled.notes, *distinct.notes, *_untaught(inspector, examples)]
+    notes = [*known, *labelled.notes, *pictures.notes, *distinct.notes, *_untaught(inspector, examples)]
     return Evaluation(inspector, examples, outcomes, notes)
 
 

@@ -16,6 +16,7 @@ from trainer.data.audit import read_pixels
 from trainer.data.duplicates import without_duplicates
 from trainer.data.example import Classes, Example, check_labels, in_model_terms
 from trainer.data.known import pixel_digest
+from trainer.data.pictures import pictures_folder
 from trainer.export.model_file import check_destination
 from trainer.export.state import TrainingState, read_state
 from trainer.export.summary import TrainingSummary
@@ -43,6 +44,7 @@ from trainer.workflows.common import (
     vouched_for,
 )
 from trainer.workflows.evaluate import inspect_examples
+from trainer.workflows.pictures import pictures_of
 
 FEW_TYPED = 0.2
 """If a greater share of the good examples is taken for known defects, those are the false alarms being taught."""
@@ -58,6 +60,8 @@ class Taught:
     threshold_before: float
     needs_examples: dict[str, str]
     """The classes that need more examples, each with a note."""
+    origins: dict[Path, Path]
+    """For loose objects, the photo that each new picture was cut from."""
 
     @property
     def classes(self) -> Classes:
@@ -101,10 +105,12 @@ def teach(
     """
     check_destination(output)
     check_device(device)
-    old = Inspector(model)
+    old = Inspector(model, finds_objects=False)
     info, summary = old.info, TrainingSummary.of(old.info, model)
     state = read_state(model, summary.state_id)
     examples = in_model_terms(examples, state.classes.good, state.classes.taught)
+    pictures = pictures_of(examples, info.objects, info.good_class, pictures_folder(output, "taught"), progress)
+    examples, really_good = pictures.examples, pictures.named_by(really_good)
     fresh = {label for example in examples for label in example.labels} - {state.classes.good, *state.classes.taught}
     classes = Classes(state.classes.good, (*state.classes.taught, *sorted(fresh)))
     check_labels(examples, classes)
@@ -132,17 +138,19 @@ def teach(
             test_piece = summary.test_piece.model_copy(update={"inherited": True})
     else:
         validated = fit_classifier(training, progress)
-    fitted = Fitted(describer, info.frame_size, training, validated, info.method, rate, basis, test_piece)
+    fitted = Fitted(
+        describer, info.frame_size, training, validated, info.method, rate, basis, test_piece, pictures.objects
+    )
 
     images = dict(zip(examples, table.images[-len(examples) :], strict=True))
     new = [(before[each], _held_out(each, images[each], fitted) or before[each]) for each in examples]
     needs = short_of_examples(table.images, validated.outcomes, classes) | _short_of_false_alarms(new, classes)
-    saved = save(fitted, examples, strays, [*distinct.notes, *needs.values()], output, progress)
+    saved = save(fitted, examples, strays, [*pictures.notes, *distinct.notes, *needs.values()], output, progress)
 
     unchanged = {image.name for image in table.images[: -len(examples)]} - {example.name for example in examples}
     now = {outcome.image: outcome for outcome in saved.outcomes if outcome.image in unchanged}
     earlier = [(_at(outcome, info), now[outcome.image]) for outcome in state.outcomes if outcome.image in now]
-    return Taught(saved, new, earlier, info.threshold, needs)
+    return Taught(saved, new, earlier, info.threshold, needs, pictures.origins)
 
 
 def _strays(before: Mapping[Example, Outcome], classes: Classes) -> list[Example]:

@@ -1,4 +1,4 @@
-"""`beltsight train`: labels -> audit -> product -> features -> strays -> scorers -> test piece -> export."""
+"""`beltsight train`: labels -> pictures -> audit -> product -> features -> scorers -> test piece -> export."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,15 +9,20 @@ import numpy as np
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.prepare import Box
 from trainer.data.audit import Audit, audit, read_pixels
-from trainer.data.example import Classes, Example, check_labels, find_classes
+from trainer.data.example import GOOD_NAMES, Classes, Example, check_labels, find_classes
 from trainer.data.likeness import nearly_alike
+from trainer.data.pictures import pictures_folder
 from trainer.data.reading import read_labelled
+from trainer.data.videos import is_video
 from trainer.export.model_file import check_destination
 from trainer.features.describer import Describer
 from trainer.features.descriptor import build_descriptor
 from trainer.features.part import find_part
 from trainer.features.part_descriptor import build_part_descriptor
 from trainer.features.table import at_most
+from trainer.objects.cutting import save_belt_picture
+from trainer.objects.empty_belt import EmptyFrames
+from trainer.objects.survey import survey
 from trainer.progress import ProgressBar, silent
 from trainer.scorers.estimators import plan_for
 from trainer.scorers.training_set import TrainingSet
@@ -29,6 +34,7 @@ from trainer.selection.strays import fit_without_strays
 from trainer.selection.test_piece import run_test_piece
 from trainer.selection.threshold import describe_good_scores
 from trainer.workflows.common import Fitted, Saved, ThresholdBasis, check_device, save, short_of_examples, vouched_for
+from trainer.workflows.pictures import Pictures, pictures_of
 
 MIN_GROUPS = 3
 MAX_GOOD_PARTS = 400
@@ -54,6 +60,7 @@ class Settings:
     weights: Sequence[Path] = ()
     really_good: Sequence[Path] = ()
     product: str = "auto"
+    belt: Path | None = None
 
 
 def train(data: Path, output: Path, settings: Settings | None = None, progress: ProgressBar = silent) -> Saved:
@@ -62,17 +69,21 @@ def train(data: Path, output: Path, settings: Settings | None = None, progress: 
     check_destination(output)
     check_device(settings.device)
     labelled = read_labelled(data)
-    examples = labelled.examples
+    pictures = _pictures(labelled.examples, data, output, settings, progress)
+    examples = pictures.examples
+    if pictures.objects:
+        is_aligned = pictures.objects.shaped and not settings.no_good_class
+        settings = replace(settings, roi=None, product="part" if is_aligned else "surface")
     classes = find_classes(examples, data, settings.good, settings.no_good_class)
     check_labels(examples, classes)
     good = [example for example in examples if classes.good in example.labels]
-    vouched = vouched_for(settings.really_good, (example.path for example in good))
+    vouched = vouched_for(pictures.named_by(settings.really_good), (example.path for example in good))
     audited = audit(examples, progress)
     examples = audited.examples
     _check_enough([example for example in examples if example.path not in vouched], classes, data)
 
     describer = _part_describer(audited, classes, settings) or _surface_describer(audited, settings)
-    notes = [*labelled.notes, *audited.notes]
+    notes = [*labelled.notes, *pictures.notes, *audited.notes]
     if describer.descriptor.alignment:
         examples, notes_on_part = _examples_of_part(audited, classes, vouched)
         notes += notes_on_part
@@ -88,7 +99,32 @@ def train(data: Path, output: Path, settings: Settings | None = None, progress: 
     learnt = {image.name for image in fitted.training.table.images}
     strays = [example for example in examples if example.name not in learnt]
     thin = short_of_examples(fitted.training.table.images, fitted.validated.outcomes, classes)
-    return save(fitted, examples, strays, [*notes, *thin.values()], output, progress)
+    return save(replace(fitted, objects=pictures.objects), examples, strays, [*notes, *thin.values()], output, progress)
+
+
+def _pictures(examples: list[Example], data: Path, output: Path, settings: Settings, progress: ProgressBar) -> Pictures:
+    """With --belt, learn the belt and the objects, and cut each one out."""
+    folder = pictures_folder(output, "trained")
+    if settings.good and is_video(data):
+        examples = [replace(example, labels=(settings.good,)) for example in examples]
+    if not settings.belt:
+        return pictures_of(examples, None, None, folder, progress)
+    good = None if settings.no_good_class else _good_name(examples, data, settings.good)
+    spec = survey(EmptyFrames.read(settings.belt, settings.roi), examples, good, settings.product, data)
+    save_belt_picture(spec, folder.parent / "belt.png")
+    pictures = pictures_of(examples, spec, good, folder, progress).with_enough_groups(good)
+    note = f"The objects that were learnt from, and the part of the picture that is belt, are shown in {folder.parent}."
+    return replace(pictures, notes=[*pictures.notes, note])
+
+
+def _good_name(examples: Sequence[Example], data: Path, given: str | None) -> str | None:
+    """On mixed photos, the good objects may be those that have no box, and so no label."""
+    try:
+        return find_classes(examples, data, given, plain=False).good
+    except BeltsightError:
+        if any(example.boxes for example in examples):
+            return given or GOOD_NAMES[0]
+        raise
 
 
 def _fit_detector(

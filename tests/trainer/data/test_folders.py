@@ -38,9 +38,16 @@ def test_a_relative_path_stays_relative(tmp_path, monkeypatch):
     assert read_examples(Path("data"))[0].path == Path("data/good/1.png")
 
 
-def test_a_video_among_the_photos_is_mentioned(tmp_path):
-    (photos(tmp_path, "good/1.png") / "good/belt.mp4").touch()
-    assert "belt.mp4" in read_labelled(tmp_path).notes[0]
+def test_a_video_has_the_class_of_its_folder_and_is_mentioned_if_it_has_none(tmp_path):
+    (photos(tmp_path, "good/1.png") / "stain").mkdir()
+    for name in "stain/belt.mp4", "loose.mp4":
+        (tmp_path / name).touch()
+    labelled = read_labelled(tmp_path)
+    assert [(each.path.name, each.labels) for each in labelled.examples] == [
+        ("1.png", ("good",)),
+        ("belt.mp4", ("stain",)),
+    ]
+    assert "loose.mp4" in labelled.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -273,8 +273,7 @@ def test_an_export_is_recognised_with_the_one_to_use(tmp_path, name, content, to
         (FLAT | {"b_mask.png": MASK}, "a.png: has no label file or mask"),
         (FLAT | {"set.csv": "image,labels"}, "is in no class folder.*set.csv"),
         ({"masks/1.png": MASK}, "has masks, such as .* and no photos"),
-        ({"good/belt.mp4": ""}, "has no photos. Videos were left out: .*belt.mp4. Save frames"),
-        (CLASSES | {"stain/belt.mp4": ""}, "belt.mp4: is a video, and its class folder has no photos"),
+        ({"belt.mp4": ""}, "has no photos. Videos were left out: .*belt.mp4. To learn from one"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -54,9 +54,13 @@ class Annotation:
 
     def boxes(self, image: Path, shapes: Sequence[Shape]) -> tuple[LabelBox, ...]:
         """The boxes of some of its `shapes`, in pixels of `image`. A point or a line gets one pixel of width."""
-        corners = [shape.corners for shape in shapes if shape.corners]
-        if not corners:
-            return ()
+        return tuple(sorted({box for _, box in self.marks(image, shapes)}))
+
+    def marks(self, image: Path, shapes: Sequence[Shape]) -> list[tuple[str, LabelBox]]:
+        """Like `boxes`, each with its shape's label."""
+        placed = [shape for shape in shapes if shape.corners]
+        if not placed:
+            return []
         height, width = read_image(image).shape[:2]
         if self.size and self.size != (width, height):
             raise BeltsightError(
@@ -64,13 +68,14 @@ class Annotation:
                 f"{height} when upright. Use the photo as it was labelled, or label it again."
             )
         across, down = (width, height) if self.relative else (1, 1)
-        boxes = set()
-        for left, top, right, bottom in corners:
+        marks = []
+        for shape in placed:
+            left, top, right, bottom = shape.corners
             box = left * across, top * down, max(1, (right - left) * across), max(1, (bottom - top) * down)
             if not (all(map(math.isfinite, box)) and touches(box, width, height)):
                 raise BeltsightError(f"{self.source}: has a box outside {image}: {list(box)}. Draw it again.")
-            boxes.add((round(box[0], 2), round(box[1], 2), round(box[2], 2), round(box[3], 2)))
-        return tuple(sorted(boxes))
+            marks.append((shape.label, (round(box[0], 2), round(box[1], 2), round(box[2], 2), round(box[3], 2))))
+        return marks
 
 
 def touches(box: LabelBox, width: int, height: int) -> bool:

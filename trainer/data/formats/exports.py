@@ -7,8 +7,6 @@ from pathlib import Path
 
 from edge_runtime.frames.files import VIDEO_SUFFIXES
 
-SAVE_FRAMES = "Save frames as photos, for instance with `ffmpeg -i VIDEO -vf fps=1 %04d.png`."
-
 _HEAD_BYTES = 2**20
 _TEXT_SUFFIXES = frozenset({".csv", ".json", ".jsonl", ".manifest", ".ndjson", ".tsv", ".txt", ".xml"})
 _FOLDERS = "Sort the photos into a folder for each class, or list them in a CSV with the columns image and labels"
@@ -90,7 +88,7 @@ def unread_notes(files: Sequence[Path]) -> list[str]:
 def _unread_note(paths: list[Path]) -> str:
     suffix, which = paths[0].suffix.lower(), f"{len(paths)}, such as {paths[0]}" if paths[1:] else str(paths[0])
     if suffix in VIDEO_SUFFIXES:
-        return f"Videos were left out: {which}. {SAVE_FRAMES}"
+        return f"Videos were left out: {which}. To learn from one, put it into its class's folder."
     if suffix in (".csv", ".tsv"):
         return (
             f"Tables were not read: {which}. To use a table's labels, boxes and splits, give it in place of a folder."

@@ -19,6 +19,7 @@ from trainer.data.formats.pairing import Pairing, only
 from trainer.data.formats.splits import is_list
 from trainer.data.formats.voc import read_voc, read_voc_tags
 from trainer.data.formats.yolo import YoloReader
+from trainer.data.pictures import is_made
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Contents:
     """The files in a folder, sorted into photos, masks and others. Every path is absolute."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self.files = root, list_files(root)
+        self._root, self.files = root, [path for path in list_files(root) if not is_made(path.relative_to(root))]
         self._top, around = surroundings(root)
         images = [path for path in self.files if is_image(path)]
         self._spare = _spare_copies(images)

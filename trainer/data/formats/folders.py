@@ -3,18 +3,20 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from edge_runtime.errors import BeltsightError
-from edge_runtime.frames.files import VIDEO_SUFFIXES, list_images
+from edge_runtime.frames.files import list_images
 from edge_runtime.parallel import ordered_map
 from trainer.data.example import GOOD_NAMES, Example, LabelBox, label_keys, name_key, own_group, split_labels
 from trainer.data.formats.annotation import Shape
 from trainer.data.formats.coco import read_coco
-from trainer.data.formats.exports import SAVE_FRAMES, first_export, unread_notes, worth_naming
+from trainer.data.formats.exports import first_export, unread_notes, worth_naming
 from trainer.data.formats.finding import Contents, Marks
 from trainer.data.formats.layout import IMAGE_FOLDERS, LABEL_FOLDERS
 from trainer.data.formats.splits import Purpose, choose_split
+from trainer.data.videos import is_video
 
 MASKED = "defect"
 """The label of a photo whose only label is a mask."""
@@ -26,16 +28,20 @@ def read_folder(folder: Path, purpose: Purpose) -> tuple[list[Example], list[str
     """The examples for `purpose`, and notes on what was left out."""
     root = absolute(folder)
     contents = Contents(root)
-    if not contents.photos:
+    videos = [path for path in contents.files if is_video(path) and path.parent != root]
+    if not (contents.photos or videos):
         _refuse_without_photos(root, contents)
         return [], []
-    chosen, notes = choose_split(root, contents.photos, contents.files, purpose)
+    chosen, notes = choose_split(root, sorted([*contents.photos, *videos]), contents.files, purpose)
     classes = {image: _class_folder(folders) for image, folders in chosen.items()}
-    marks = contents.marks(list(chosen))
+    marks = contents.marks([path for path in chosen if not is_video(path)])
+    if marks.annotations:  # labelled photos lie in batches, whose names are no classes
+        classes = {path: name for path, name in classes.items() if not is_video(path) or name_key(name) in GOOD_NAMES}
+    classes = {path: name for path, name in classes.items() if name or not is_video(path)}
+    marks = replace(marks, unread=[path for path in marks.unread if path not in classes])
     unlabelled = not marks.annotations and set(GOOD_NAMES).isdisjoint(label_keys(classes.values()))
     if unlabelled and (export := first_export(marks.unread)):
         raise BeltsightError(f"{export} To go by class folders, move that file away.")
-    _check_videos(chosen, marks.unread)
     labeller = _Labeller(folder, classes, marks)
     return labeller.examples(), [*notes, *marks.notes, *labeller.notes(), *unread_notes(marks.unread)]
 
@@ -64,23 +70,6 @@ def _refuse_without_photos(root: Path, contents: Contents) -> None:
         raise BeltsightError(f"{root}: has masks, such as {masks[0]}, and no photos. Give the folder that holds both.")
     if notes := unread_notes(worth_naming(contents.files)):
         raise BeltsightError(f"{root}: has no photos. {notes[0]}")
-
-
-def _check_videos(chosen: Mapping[Path, tuple[str, ...]], unread: list[Path]) -> None:
-    """Refuse a class folder that has only videos, since the model would lack that class."""
-    class_folders = {
-        image.parents[len(folders) - 1 - folders.index(name)]
-        for image, folders in chosen.items()
-        if (name := _class_folder(folders))
-    }
-    parents = {folder.parent for folder in class_folders}
-    for video in (path for path in unread if path.suffix.lower() in VIDEO_SUFFIXES):
-        folder = next((folder for folder in video.parents if folder.parent in parents), None)
-        if folder and folder not in class_folders:
-            raise BeltsightError(
-                f"{video}: is a video, and its class folder has no photos. {SAVE_FRAMES} "
-                "Move the folder away if it is no class."
-            )
 
 
 class _Labeller:
@@ -142,6 +131,7 @@ class _Labeller:
     def _example(self, image: Path) -> Example:
         path, folder = self._folder / image.relative_to(self._root), self._folders[image]
         labels, boxes = list(split_labels(folder) if folder in self._classes else ()), set[LabelBox]()
+        marks: list[tuple[str, LabelBox]] = []
         if not labels and image not in self._annotations:
             raise BeltsightError(self._unlabelled(path))
         for annotation in self._annotations.get(image, []):
@@ -152,14 +142,17 @@ class _Labeller:
                     f"{defects[0].label or MASKED!r} in it. Move the photo, or remove the mark."
                 )
             labels += [shape.label for shape in defects if shape.label]
-            boxes.update(annotation.boxes(image, defects))
+            shown = [shape for shape in annotation.shapes if name_key(shape.label) not in _NO_DEFECT - set(GOOD_NAMES)]
+            for label, box in annotation.marks(image, shown):
+                marks += [(name, box) for name in split_labels(label) or labels or [MASKED]]
+                boxes |= set() if name_key(label) in GOOD_NAMES else {box}
             if annotation.segmented and not labels and image not in self._marks.masks:
                 raise BeltsightError(
                     f"{annotation.source}: says that {path} has a mask, and none was found. Put SegmentationClass/ and "
                     "labelmap.txt beside Annotations/, or export the set as COCO JSON."
                 )
         names = split_labels(";".join(labels)) or split_labels(MASKED if boxes else self._good)
-        return Example(path, names, own_group(image), tuple(sorted(boxes)))
+        return Example(path, names, own_group(image), tuple(sorted(boxes)), tuple(sorted(set(marks))))
 
     def _unlabelled(self, path: Path) -> str:
         if self._annotations:

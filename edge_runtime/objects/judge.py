@@ -1,0 +1,77 @@
+"""A verdict for each object of a frame, from the model's graph on the object's own picture."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_runtime.frames.decode import Frame
+from edge_runtime.frames.prepare import Pixels
+from edge_runtime.model.inspection import Inspection, ObjectsInspection, ObjectVerdict, Region, VerdictName
+from edge_runtime.model.metadata import UNKNOWN, ModelInfo
+from edge_runtime.model.regions import box_in_frame
+from edge_runtime.objects.finder import Finder, Scene
+from edge_runtime.objects.pictures import cut_out
+
+
+@dataclass(frozen=True)
+class Look:
+    """One object's verdict, with its regions in the frame's pixels, and the object as it was cut out."""
+
+    inspection: Inspection
+    cut_out: Pixels
+
+
+class ObjectJudge:
+    """`explain` runs the model's graph. Threads may share it."""
+
+    def __init__(self, info: ModelInfo, explain: Callable[[Pixels], tuple[Inspection, object]]) -> None:
+        assert info.objects
+        self.spec = info.objects
+        self._info = info
+        self._explain = explain
+        self._finder = Finder(self.spec.belt, self.spec.sizes)
+        self._lowest, self._highest = np.array(self.spec.usual).T
+
+    def find(self, frame: Frame) -> Scene:
+        """The objects in a frame as OpenCV reads it. Raises FrameError if it cannot be searched."""
+        return self._finder.find(self.spec.belt.frame.prepare(frame))
+
+    def look_at(self, scene: Scene, index: int) -> Look:
+        """Judge one whole object. With no good class, an object of any taught class is good, and has its name."""
+        shaped, side, box = self.spec.shaped, self.spec.side, scene.box(index)
+        own = cut_out(scene, index, shaped=shaped, side=side)
+        found, _ = self._explain(own.for_graph(shaped=shaped, side=side))
+        traits = scene.traits[index]
+        is_foreign = bool(((traits < self._lowest) | (traits > self._highest)).any())
+        if not is_foreign and (found.verdict == "good" or not self._info.good_class):
+            return Look(Inspection(verdict="good", labels=found.labels, score=found.score, regions=[]), own.pixels)
+        labels = [UNKNOWN] if is_foreign else found.labels
+        score = max(found.score, self._info.threshold) if is_foreign else found.score
+        regions = [Region(box=box, label=labels[0], score=score)]
+        if shaped and found.regions and not is_foreign:
+            into_frame = np.array([[1, 0, own.box[0]], [0, 1, own.box[1]]], float)
+            regions = [
+                each.model_copy(update={"box": box_in_frame(each.box, into_frame, box)}) for each in found.regions
+            ]
+        return Look(Inspection(verdict="defect", labels=labels, score=score, regions=regions), own.pixels)
+
+    def inspect(self, frame: Frame) -> ObjectsInspection:
+        """Find and judge all objects of one frame, with no regard to other frames."""
+        scene, objects, regions = self.find(frame), [], list[Region]()
+        for index, outline in enumerate(scene.outlines):
+            if outline.whole:
+                own = self.look_at(scene, index).inspection
+                objects.append(ObjectVerdict(box=scene.box(index), **own.model_dump(exclude={"regions"})))
+                regions += own.regions
+            else:
+                objects.append(ObjectVerdict(box=scene.box(index), verdict="not_inspected", labels=[]))
+        regions.sort(key=lambda region: -region.score)
+        verdicts: tuple[VerdictName, ...] = ("defect", "not_inspected")
+        return ObjectsInspection(
+            verdict=next((each for each in verdicts if any(own.verdict == each for own in objects)), "good"),
+            labels=list(dict.fromkeys(label for each in objects for label in each.labels)),
+            score=max((each.score for each in objects if each.score is not None), default=0),
+            regions=regions,
+            objects=objects,
+        )

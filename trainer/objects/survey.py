@@ -1,0 +1,125 @@
+"""Learning from labelled photos how large the objects are, and whether they have a shape of their own."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.errors import BeltsightError
+from edge_runtime.objects.finder import LENGTH, Finder
+from edge_runtime.objects.outlines import Outline
+from edge_runtime.objects.pictures import STEP, side_for
+from edge_runtime.objects.spec import EmptyBelt, ObjectSpec, Shrink, Sizes
+from trainer.data.example import Example
+from trainer.data.videos import evenly_spaced_frames
+from trainer.features.table import at_most
+from trainer.objects.empty_belt import EmptyFrames
+from trainer.objects.views import View, are_unmarked_good, in_photo
+from trainer.progress import in_parallel, silent
+
+MAX_PHOTOS, VIDEO_FRAMES = 60, 30
+"""Of each class, and of each video."""
+SHRINKS: tuple[Shrink, ...] = (16, 8, 4, 2)
+LEAST_SHRUNK_SIDE = 14
+"""Frames are shrunk as far as leaves the smaller objects the area of a square with this side."""
+SPECK = 9
+"""In shrunk pixels. Nothing smaller is ever an object."""
+DIRT, CRUMB, PIECE, CLUMP = 0.04, 0.2, 0.6, 1.3
+"""Against the smaller objects' area: what is no object, what is not learnt from, and the least that is split off. Then
+a clump against the largest."""
+SAME_SHAPE = 0.035
+"""Objects have a shape if their outlines usually differ by less than this share of their radius."""
+DIRECTIONS = 72
+LEAST_TEXTURE = 64
+TRAIT_ROOM = np.array([0.4, 0.5, 0.8, 0.8, 0.2, 0.2])
+"""How far beyond all that was taught each of an object's traits must be, at least, for it to be foreign."""
+
+
+def survey(empty: EmptyFrames, examples: Sequence[Example], good: str | None, product: str, data: Path) -> ObjectSpec:
+    """All of a model's knowledge of its objects but for the usual traits, which `with_usual_traits` adds."""
+    chosen: dict[tuple[str, ...], list[Example]] = defaultdict(list)
+    for example in examples:
+        chosen[example.labels].append(example)
+    sample = [each[index] for each in chosen.values() for index in at_most(np.arange(len(each)), MAX_PHOTOS)]
+    frames = [(each, stored) for each in sample for stored in evenly_spaced_frames(each.path, VIDEO_FRAMES)]
+    unmarked = are_unmarked_good(examples, good)
+
+    def views_by_class(belt: EmptyBelt, sizes: Sizes) -> dict[tuple[str, ...], list[View]]:
+        finder, found = Finder(belt, sizes), defaultdict(list)
+        for views in in_parallel(
+            lambda each: in_photo(*each, finder, belt.frame, good, unmarked)[1], frames, silent, ""
+        ):
+            for view in views:
+                found[view.labels].append(view)
+        if not found:
+            raise BeltsightError(
+                f"{data}: no whole object was found in its photos. They must show the belt of {empty.path}, with "
+                "some of it all around each object."
+            )
+        return {labels: without_crumbs(views) for labels, views in found.items()}
+
+    belt = empty.learn(4)
+    speck = SPECK * belt.shrink**2
+    smaller = _smaller_area(views_by_class(belt, Sizes(least=speck, piece=1e12, most=1e12)), good)
+    shrink = next((each for each in SHRINKS if math.sqrt(smaller) / each >= LEAST_SHRUNK_SIDE), SHRINKS[-1])
+    sizes = Sizes(least=max(SPECK * shrink**2, DIRT * smaller), piece=PIECE * smaller, most=1e12)
+    belt = empty.without_phantoms(belt if shrink == belt.shrink else empty.learn(shrink), sizes)
+    classes = views_by_class(belt, sizes)
+
+    usual = classes.get((good,) if good else ()) or [view for views in classes.values() for view in views]
+    largest = max(float(np.quantile([view.area for view in views], 0.98)) for views in classes.values())
+    alike = [usual] if good else list(classes.values())
+    shaped = product == "part" or (product == "auto" and all(_mismatch(views) < SAME_SHAPE for views in alike))
+    if shaped:
+        side = side_for(1.1 * np.quantile([math.exp(view.traits[LENGTH]) for view in usual], 0.9) + 4 * shrink)
+    else:
+        side = max(LEAST_TEXTURE, round(np.median([max(view.box[2:]) for view in usual]) / STEP) * STEP)
+    sizes = sizes.model_copy(update={"most": CLUMP * largest})
+    return ObjectSpec(belt=belt, sizes=sizes, shaped=shaped, side=side, usual=[])
+
+
+def without_crumbs(views: Sequence[View]) -> list[View]:
+    """Of one class, those that are not far smaller than the object in which half of the class's area lies."""
+    areas = np.sort([view.area for view in views])
+    typical = areas[np.searchsorted(areas.cumsum(), areas.sum() / 2)]
+    return [view for view in views if view.area >= CRUMB * typical or view.is_marked]
+
+
+def with_usual_traits(spec: ObjectSpec, views: Sequence[View]) -> ObjectSpec:
+    """With bounds that hold these objects too, and leave room around them. Being small makes nothing foreign."""
+    traits = np.array([view.traits for view in views])
+    room = np.maximum(TRAIT_ROOM[: traits.shape[1]], np.ptp(traits, axis=0) / 2)
+    bounds = np.column_stack([traits.min(axis=0) - room, traits.max(axis=0) + room])
+    bounds[LENGTH, 0] = 0
+    if spec.usual:
+        earlier = np.array(spec.usual)
+        bounds = np.column_stack([np.minimum(bounds, earlier)[:, 0], np.maximum(bounds, earlier)[:, 1]])
+    return spec.model_copy(update={"usual": list(map(tuple, bounds.tolist()))})
+
+
+def _smaller_area(classes: dict[tuple[str, ...], list[View]], good: str | None) -> float:
+    """Of the good objects, since a defective one may be a fragment; or else of the class with the smallest."""
+    counted = [classes[good,]] if good and (good,) in classes else classes.values()
+    return min(float(np.quantile([view.area for view in views], 0.1)) for views in counted)
+
+
+def _mismatch(views: Sequence[View]) -> float:
+    """How much two objects' outlines usually differ, as a share of their radius, once one is turned onto the other."""
+    reaches = np.array([_reaches(views[index].outline) for index in at_most(np.arange(len(views)), MAX_PHOTOS)])
+    if len(reaches) < 2:
+        return 0
+    turned = np.array([np.roll(reaches, turn, axis=1) for turn in range(DIRECTIONS)])
+    pairs = np.array([np.abs(turned - one).mean(axis=2).min(axis=0) / one.mean() for one in reaches])
+    # The nearest quarter, so that a product may have a few variants.
+    return float(np.median(np.quantile(np.sort(pairs, axis=1)[:, 1:], 0.25, axis=1)))
+
+
+def _reaches(outline: Outline) -> NDArray[np.floating]:
+    """How far an outline reaches from its centre, in each of DIRECTIONS."""
+    angles = np.linspace(0, 2 * np.pi, DIRECTIONS, endpoint=False)
+    points = cv2.convexHull(outline.contour)[:, 0] + np.add((outline.x, outline.y), 0.5) - outline.centre
+    return np.asarray((points @ [np.cos(angles), np.sin(angles)]).max(axis=0))
