@@ -34,6 +34,8 @@ class Travel(NamedTuple):
     slowest: float
     fastest: float
     limit_mm: float = inf
+    likely: float = 0
+    """The speed that was last measured."""
 
     def earliest_s(self, mm: float) -> float:
         """When it could first be at a place."""
@@ -44,6 +46,21 @@ class Travel(NamedTuple):
         if self.slowest == 0 or mm > self.limit_mm:
             return inf if mm >= self.mm else -inf
         return self.at_s + (mm - self.mm) / self.slowest
+
+
+class Carried(NamedTuple):
+    """How far loose objects show the belt to have run. Only readings of one `stint` can be compared."""
+
+    stint: int
+    mm: float
+
+
+class _Reference(NamedTuple):
+    """The frame that the next is compared with, and the reading at it."""
+
+    profile: Profile
+    mm: float
+    carried: Carried | None
 
 
 class Step(NamedTuple):
@@ -65,10 +82,11 @@ class Odometer:
         self._camera = camera
         self._fix = fix
         self._speed = camera.speed_mm_per_s if camera.follows_belt else 0
-        self._reference: tuple[Profile, float] | None = None
-        """The frame that the next is compared with, and the reading at it."""
+        self._reference: _Reference | None = None
 
-    def observe(self, at_s: float, profile: Profile | None = None, view_mm: float = 0) -> Step:
+    def observe(
+        self, at_s: float, profile: Profile | None = None, view_mm: float = 0, carried: Carried | None = None
+    ) -> Step:
         """The reading at a frame that shows `view_mm` of belt. With an encoder, call it once for every frame."""
         fix = self._fix
         if self._camera.mm_per_frame:
@@ -78,9 +96,9 @@ class Odometer:
             return Step(fix.mm)
         if profile is None or self._reference is None:
             step = self.skip(at_s)
-            self._reference = None if profile is None else (profile, step.mm)
+            self._reference = None if profile is None else _Reference(profile, step.mm, carried)
             return step
-        return self._compare(at_s, profile, view_mm, *self._reference)
+        return self._compare(at_s, profile, view_mm, carried, self._reference)
 
     def guess_mm(self, at_s: float) -> float:
         """Where the next frame would be, if it came at this time. With nothing seen, the belt is taken to run."""
@@ -99,38 +117,51 @@ class Odometer:
 
     def travel(self, unjudged_frames: float) -> Travel:
         """What can be said of the belt from the last fix on."""
-        fix, camera = self._fix, self._camera
+        fix, camera, likely = self._fix, self._camera, self._speed * self._fix.share_of_speed
         if camera.mm_per_frame:  # it cannot be further on than the next frame, or that would have come
             limit_mm = fix.mm + (unjudged_frames + 1) * camera.mm_per_frame + self._fastest * camera.latency_ms / 1000
-            return Travel(fix.at_s, fix.mm, 0 if camera.measure_motion else self._speed, self._fastest, limit_mm)
-        return Travel(fix.at_s, fix.mm, self._fastest if fix.unmeasured_mm is None else 0, self._fastest)
+            return Travel(
+                fix.at_s, fix.mm, 0 if camera.measure_motion else self._speed, self._fastest, limit_mm, likely
+            )
+        return Travel(fix.at_s, fix.mm, self._fastest if fix.unmeasured_mm is None else 0, self._fastest, likely=likely)
 
     @property
     def _fastest(self) -> float:
         return self._speed * max(1, self._fix.share_of_speed)
 
-    def _compare(self, at_s: float, profile: Profile, view_mm: float, reference: Profile, reference_mm: float) -> Step:
+    def _compare(
+        self, at_s: float, profile: Profile, view_mm: float, carried: Carried | None, reference: _Reference
+    ) -> Step:
         fix, row_mm = self._fix, view_mm / len(profile)
         expected_mm = (at_s - fix.at_s) * self._speed
         if expected_mm < MIN_TRAVEL_ROWS * row_mm:
             return Step(fix.mm + expected_mm * fix.share_of_speed)
-        shift = find_shift(reference, profile, max_rows=(fix.mm - reference_mm + MAX_SHARE * expected_mm) / row_mm + 4)
+        then, shift = reference.carried, None
+        if carried and then and carried.stint == then.stint and abs(carried.mm - then.mm) > row_mm:
+            shift = (carried.mm - then.mm) / row_mm  # objects that stand may be stuck, so they do not show a stop
+        else:
+            most_mm = fix.mm - reference.mm + MAX_SHARE * expected_mm
+            shift = find_shift(reference.profile, profile, max_rows=most_mm / row_mm + 4)
         if shift is None:
-            return self._unmeasured(at_s, profile, view_mm)
-        moved_mm = reference_mm + (shift if shift > NOISE_ROWS else 0) * row_mm - fix.mm
-        moved_mm = expected_mm if abs(moved_mm - expected_mm) <= NOISE_ROWS * row_mm else max(0, moved_mm)
-        fix.at_s, fix.mm, fix.share_of_speed, fix.unmeasured_mm = at_s, fix.mm + moved_mm, moved_mm / expected_mm, 0
-        self.measured = True
-        if shift >= MIN_TRAVEL_ROWS - NOISE_ROWS:  # a creeping belt shows only against an older frame
-            self._reference = (profile, fix.mm)
+            step = self._unmeasured(at_s, view_mm)
+            self._reference = _Reference(profile, step.mm, carried)
+            return step
+        moved_mm = reference.mm + (shift if abs(shift) > NOISE_ROWS else 0) * row_mm - fix.mm
+        if abs(moved_mm - expected_mm) <= NOISE_ROWS * row_mm:
+            moved_mm = expected_mm
+        elif shift >= 0:  # only objects can show that the belt has run back
+            moved_mm = max(0, moved_mm)
+        fix.at_s, fix.mm, fix.unmeasured_mm = at_s, fix.mm + moved_mm, 0
+        fix.share_of_speed, self.measured = max(0, moved_mm / expected_mm), True
+        if abs(shift) >= MIN_TRAVEL_ROWS - NOISE_ROWS:  # a creeping belt shows only against an older frame
+            self._reference = _Reference(profile, fix.mm, carried)
         return Step(fix.mm)
 
-    def _unmeasured(self, at_s: float, profile: Profile, view_mm: float) -> Step:
+    def _unmeasured(self, at_s: float, view_mm: float) -> Step:
         """Frames too far apart prove nothing. Near ones that show no movement are of product that cannot show it."""
         fix = self._fix
         was_steady, travel_mm = fix.share_of_speed == 1, self.guess_mm(at_s) - fix.mm
         step = self.skip(at_s)
-        self._reference = (profile, step.mm)
         if travel_mm >= view_mm * (1 - MIN_OVERLAP) or fix.unmeasured_mm is None:
             return step
         fix.unmeasured_mm += travel_mm

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,9 +59,14 @@ def _json_line(result: "Inspected") -> str:
 
 
 def _text_line(result: "Inspected") -> str:
+    from edge_runtime.model.inspection import ObjectsInspection
+
     inspection = result.inspection
     places = "".join(f"  at x={region.box[0]} y={region.box[1]}" for region in inspection.regions[:1])
     found = f"  {', '.join(inspection.labels)}{places}" if inspection.labels else ""
+    if isinstance(inspection, ObjectsInspection):
+        counts = Counter(", ".join(each.labels) or each.verdict.replace("_", " ") for each in inspection.objects)
+        found = "  " + ("; ".join(f"{count} {name}" for name, count in counts.most_common()) or "no objects")
     return f"{inspection.verdict:<6} {inspection.score:7.2f}  {result.stored.name}{found}"
 
 

@@ -52,6 +52,7 @@ class CameraConfig(Login):
 
     gate_distance_mm: PositiveFloat | None = None
     coil: Coil | None = None
+    reject_classes: tuple[str, ...] = ()
     latency_ms: NonNegativeFloat = 0
 
     max_frame_age_s: PositiveFloat | None = None

@@ -3,6 +3,7 @@
 import os
 import socket
 import tomllib
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -15,17 +16,22 @@ from edge_runtime.errors import BeltsightError
 from edge_runtime.mqtt.topics import check_camera_name, check_name
 
 MAX_FILE_BYTES = 2**20
+MAX_VALVES = 256
+GATE_PULSE_MS, VALVE_PULSE_MS = 100, 10
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class RejectConfig(Section):
-    """The Modbus TCP device that works the reject gate."""
+    """The Modbus TCP device that works the reject gate, or a bank of valves."""
 
     host: str
     port: Port = 502
     device_id: int = Field(1, ge=0, le=255)
     coil: Coil = 0
-    pulse_ms: PositiveFloat = 100
+    valves: int = Field(1, ge=1, le=MAX_VALVES)
+    valve_pitch_mm: float | None = None
+    first_valve_mm: float | None = None
+    pulse_ms: PositiveFloat | None = None
     tolerance_ms: PositiveFloat = 30
     not_inspected: bool = True
     while_stopped: bool = True
@@ -33,8 +39,13 @@ class RejectConfig(Section):
     heartbeat_coil: Coil | None = None
 
     def coil_for(self, camera: CameraConfig) -> int:
-        """The camera's own coil, or else the common one."""
+        """The camera's own coil, or else the common one. For a bank of valves, it is the first."""
         return self.coil if camera.coil is None else camera.coil
+
+    @property
+    def pulse_s(self) -> float:
+        """The shortest time for which a coil is on."""
+        return (self.pulse_ms or (GATE_PULSE_MS if self.valves == 1 else VALVE_PULSE_MS)) / 1000
 
 
 class UpdatesConfig(Section):
@@ -77,8 +88,8 @@ class StationConfig(Section):
             raise ValueError("[reject] needs gate_distance_mm on each camera that is to work the gate")
         if timed and not self.reject:
             raise ValueError(f"cameras.{timed[0]}.gate_distance_mm needs a [reject] section")
-        if self.reject and self.reject.heartbeat_coil in [self.reject.coil_for(self.cameras[name]) for name in timed]:
-            raise ValueError("reject.heartbeat_coil would work the gate. Give it a coil of its own")
+        if self.reject:
+            _check_coils(self.reject, sorted(self.reject.coil_for(self.cameras[name]) for name in timed))
         return self
 
     def works_gate(self, camera: CameraConfig) -> bool:
@@ -93,6 +104,17 @@ class StationConfig(Section):
         if service_folder := os.environ.get("STATE_DIRECTORY"):
             return Path(service_folder, self.station)
         return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "beltsight", self.station)
+
+
+def _check_coils(reject: RejectConfig, firsts: list[int]) -> None:
+    """`firsts` has the coil of each camera that works the gate, in order."""
+    if any(reject.heartbeat_coil in range(first, first + reject.valves) for first in firsts):
+        raise ValueError("reject.heartbeat_coil would work the gate. Give it a coil of its own")
+    if firsts[-1] + reject.valves > 2**16 or any(0 < two - one < reject.valves for one, two in pairwise(firsts)):
+        raise ValueError(f"each bank of valves needs {reject.valves} coils of its own, below 65536")
+    is_placed = reject.valve_pitch_mm and reject.first_valve_mm is not None
+    if reject.valves > 1 and len(set(firsts)) < len(firsts) and not is_placed:
+        raise ValueError("cameras that share a bank of valves need reject.valve_pitch_mm and reject.first_valve_mm")
 
 
 def load_station_file(path: Path) -> StationConfig:

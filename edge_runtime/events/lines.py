@@ -3,9 +3,9 @@
 from datetime import datetime
 from itertools import groupby
 
-from edge_runtime.events.messages import Defect, Extent, Gap, Message, Place, RollEvent
+from edge_runtime.events.messages import Defect, Extent, Gap, Message, ObjectEvent, Place, RollEvent
 from edge_runtime.events.reading import Loss
-from edge_runtime.events.state import CameraStatus, ModelState, StationStatus, Stats
+from edge_runtime.events.state import CameraStatus, ModelState, ObjectStats, StationStatus, Stats
 
 RECENT = 20
 """How many of a station's stats are searched for a second sender."""
@@ -42,6 +42,17 @@ class Narrator:
                 return None
         return describe(news)
 
+    def counts(self, news: Stats) -> list[str]:
+        """A line for each camera that has seen more loose objects since its last."""
+        lines = []
+        for camera, stats in news.cameras.items():
+            if stats.objects and (text := _counts(stats.objects)) != self._said.get(
+                subject := (ObjectStats, news.station, camera)
+            ):
+                self._said[subject], rate = text, f"{stats.objects.per_minute:.0f} objects a minute"
+                lines.append(printable(f"{news.time.astimezone():%H:%M:%S}  {news.station}/{camera}  {rate}  {text}"))
+        return lines
+
     def _takes_turns(self, stats: Stats) -> bool:
         """Whether recent stats came from one station, then another, then the first: not from one and its successor."""
         recent = self._instances[stats.station] = [*self._instances.get(stats.station, []), stats.instance][-RECENT:]
@@ -62,6 +73,9 @@ def _text(news: Message | StationStatus | Loss) -> str | None:
                 news.image,
             ]
             return "  ".join(part for part in parts if part)
+        case ObjectEvent(verdict="not_inspected"):
+            where = f"frame {news.frame}  at x={news.box[0]} y={news.box[1]}"
+            return f"{news.station}/{news.camera}  NOT INSPECTED 1 object  {where}"
         case Extent():
             return f"{news.station}/{news.camera}  whole defect: {_place(news.place)}"
         case Gap():
@@ -84,6 +98,15 @@ def _text(news: Message | StationStatus | Loss) -> str | None:
         case Loss():
             return f"{news.topic}  LOST {news.last - news.first + 1} event(s), numbers {news.first} to {news.last}"
     return None
+
+
+def _counts(objects: ObjectStats) -> str:
+    classes = [
+        f"{each.count} {name.replace('not_inspected', 'NOT INSPECTED')} of "
+        + (f"{each.mean_size_mm:.0f} mm" if each.mean_size_mm else f"{each.mean_size_px:.0f} px")
+        for name, each in objects.classes.items()
+    ]
+    return f"yield {objects.good_share:.1%}  {', '.join(classes)}" if objects.good_share is not None else "none yet"
 
 
 def _place(place: Place) -> str:

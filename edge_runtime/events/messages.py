@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
-from edge_runtime.model.inspection import Inspection
+from edge_runtime.model.inspection import Inspection, ObjectVerdict
 
 SCHEMA_VERSION = 1
 
@@ -81,13 +81,31 @@ class Judged(Inspection, use_attribute_docstrings=True):
     picture: str | None = None
     """A JPEG of the defect, in base64. Left out when the station is short of space."""
     picture_box: tuple[int, int, int, int] | None = None
-    """The part of the frame that the picture shows: x, y, width, height."""
+    """The part of the frame that the picture shows: x, y, width, height. An object's may reach beyond the frame."""
 
 
 class Defect(Judged, Event):
     """beltsight/STATION/CAMERA/defect: a defective frame or, where the belt is followed, one physical defect."""
 
     place: Place | None = None
+    object: str | None = None
+    """For a loose object, the id of its `object` event. The picture is then that object alone."""
+
+
+class ObjectEvent(ObjectVerdict, Event):
+    """beltsight/STATION/CAMERA/object: one loose object, good or not."""
+
+    camera: str
+    frame: int
+    """The frame that it was judged in, counted as for a defect."""
+    model: str
+    image: str | None = None
+    size_px: int
+    """The longer side of the smallest rectangle around it."""
+    size_mm: float | None = None
+    place: Place | None = None
+    defect: str | None = None
+    """The id of its `defect` event, if it has one."""
 
 
 class Sample(Judged, Message):
@@ -96,6 +114,8 @@ class Sample(Judged, Message):
     id: str
     roll: str | None = None
     threshold: float
+    of_an_object: bool | None = None
+    """True if the picture is one loose object alone."""
 
 
 class Extent(Event):
@@ -138,3 +158,5 @@ class RollEvent(Event):
     """At the end: how many defect events the roll had, so that a subscriber can tell that it has them all."""
     gaps: int | None = None
     """At the end: how many gap events the roll had."""
+    objects: int | None = None
+    """At the end: how many object events the roll had, if any."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from edge_runtime.errors import BeltsightError
-from edge_runtime.events.messages import Defect, Event, Extent, Gap, Message, RollEvent, Sample
+from edge_runtime.events.messages import Defect, Event, Extent, Gap, Message, ObjectEvent, RollEvent, Sample
 from edge_runtime.events.state import CameraStatus, ModelState, StationStatus, Stats
 from edge_runtime.mqtt.topics import ROOT
 
@@ -14,6 +14,7 @@ MESSAGE_TYPES: dict[str, type[Message]] = {
     "+/defect": Defect,
     "+/extent": Extent,
     "+/gap": Gap,
+    "+/object": ObjectEvent,
     "+/sample": Sample,
     "+/status": CameraStatus,
     "roll": RollEvent,

@@ -24,6 +24,28 @@ class CameraStatus(Message):
     not_inspected_mm: float | None = None
 
 
+class ClassStats(BaseModel, frozen=True):
+    """The objects of one class in this run."""
+
+    count: int
+    mean_size_px: float
+    mean_size_mm: float | None = None
+
+
+class ObjectStats(BaseModel, frozen=True, use_attribute_docstrings=True):
+    """Loose objects. Counts are for this run."""
+
+    per_minute: float
+    """Over the last minute."""
+    good: int
+    defect: int
+    not_inspected: int
+    good_share: float | None = None
+    """The yield: good objects as a share of all, those that were not inspected included."""
+    classes: dict[str, ClassStats]
+    """By an object's first label or, if it has none, by its verdict."""
+
+
 class CameraStats(BaseModel, frozen=True, use_attribute_docstrings=True):
     """One camera's rates and times, over the last interval."""
 
@@ -35,6 +57,7 @@ class CameraStats(BaseModel, frozen=True, use_attribute_docstrings=True):
     inference_p50_ms: float | None = None
     drift: float | None = None
     """How far the median score of recent good frames is from training's, in standard deviations."""
+    objects: ObjectStats | None = None
 
 
 class OutboxStats(BaseModel, frozen=True):

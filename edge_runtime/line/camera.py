@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from math import inf
 
 from edge_runtime.belt.geometry import Picture
-from edge_runtime.belt.odometer import Fix, Odometer, Step
+from edge_runtime.belt.odometer import Carried, Fix, Odometer, Step
 from edge_runtime.cameras.capture import LATE_S, Fault
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.config.station import RejectConfig
@@ -15,6 +15,7 @@ from edge_runtime.line.findings import Finding, GapFound
 from edge_runtime.line.gaps import GapLog, Stretch
 from edge_runtime.line.health import Health
 from edge_runtime.line.inputs import Result, Tick, Verdict
+from edge_runtime.line.objects import Objects
 from edge_runtime.line.rolls import Rolls
 from edge_runtime.line.state import Progress, RollChange, Tally
 
@@ -31,6 +32,7 @@ class Setup:
     camera: CameraConfig
     picture: Picture
     reject: RejectConfig | None = None
+    has_objects: bool = False
 
 
 class CameraLogic:
@@ -58,7 +60,7 @@ class CameraLogic:
         self._odometer = Odometer(camera, progress.fix)
         self._gaps = GapLog(progress.open_gap)
         self.coverage = Coverage(camera, progress.frontier, self._gaps)
-        self.due = Due(camera, setup.reject, self.picture, progress.due)
+        self.due = Due(camera, setup.reject, self.picture, progress.due, progress.due_at_valves)
         self.defects = Defects(name, camera, progress, self.due, findings)
         self._outage: Fault | None = None
         if resumed and camera.kind != "watch":  # a triggered camera may have been idle long before the stop
@@ -71,6 +73,7 @@ class CameraLogic:
             progress.tally.origin_mm = self._odometer.guess_mm(self._belt_s)
         if not resumed:
             self.due.reject_all_before(progress.frontier.mm)
+        self.objects = Objects(name, camera, progress, self.due, self.defects, findings)
 
     def record(self, result: Result, now_s: float) -> None:
         """Take the next frame's result."""
@@ -85,7 +88,9 @@ class CameraLogic:
         else:
             self.health.note_verdict(outcome.inference_s)
             reading_mm = self._see(result, outcome, now_s)
-            self.defects.judge(result, outcome, self.picture, reading_mm, measured=self._odometer.measured)
+            self.objects.judge(result, outcome, self.picture, reading_mm, now_s)
+            if outcome.objects is None:
+                self.defects.judge(result, outcome, self.picture, reading_mm, measured=self._odometer.measured)
         if self._outage_at(capture.captured_s):
             self._outage = None
         if capture.bookmark is not None:
@@ -111,6 +116,7 @@ class CameraLogic:
         if ended and not camera.runs_by_clock and self._outage_at(until_s):
             self._outage = None
         self.health.tick(tick)
+        self.objects.tick(now_s)
         self.defects.tick(now_s)
         self._report_gaps(now_s)
         self.plan(tick)
@@ -121,10 +127,12 @@ class CameraLogic:
         if not self.config.continuous and not tick.backlog:  # the belt is empty, but for the frames in hand
             waiting_s = tick.oldest.captured_s if tick.oldest else tick.now_s
             frontier_mm = self._odometer.guess_mm(waiting_s) + self.picture.inspected.front
+        frontier_mm = min(frontier_mm, self.objects.front_mm)
         self.due.plan(self._odometer.travel(inf if tick.backlog else tick.waiting), frontier_mm, tick.now_s)
 
     def finish(self, now_s: float) -> None:
         """Report all that is open. A watched folder goes on filling, so its account stays open."""
+        self.objects.close()
         if self.config.kind == "stored" and self.progress.frontier.cause:
             back_mm = self._odometer.guess_mm(self._belt_s) - (self.config.mm_per_frame or 0)
             self._reach(now_s, back_mm + self.picture.inspected.back, now_s)
@@ -141,6 +149,7 @@ class CameraLogic:
             frontier,
             bookmark=stored.bookmark if stored else 0,
             recorded=self.config.kind == "stored",
+            objects=stored.objects if stored else {},
         )
 
     def _resume(self, stored: Progress) -> Progress:
@@ -156,7 +165,9 @@ class CameraLogic:
         """Place an inspected frame on the belt. Returns the odometer's reading."""
         at_s, frontier = result.capture.captured_s, self.progress.frontier
         self.picture = self.picture.of(verdict.frame.shape[1::-1], verdict.info.frame.roi)
-        step = self._odometer.observe(self._belt_s, verdict.profile, self.picture.whole.length)
+        followed, scale = verdict.objects, self.config.mm_per_pixel or 0
+        carried = Carried(followed.stint, followed.travel_px * scale) if followed else None
+        step = self._odometer.observe(self._belt_s, verdict.profile, self.picture.whole.length, carried)
         inspected = self.picture.inspected.moved(step.mm)
         if not (self._begun or frontier.cause or self._outage or self._rolls.due(self.name, at_s)):
             self.due.reject_all_before(inspected.front)  # the account opens with the first frame

@@ -34,7 +34,7 @@ class Defects:
         else:
             sightings = _sightings(inspection, picture, reading_mm)
             for sighting in sightings:
-                self._due.reject(sighting.patch.front, sighting.patch.back)
+                self._due.reject(sighting.patch)
             if self._tracker is None:
                 self._report(new_id(), result, verdict, inspection, sightings[0].patch)
             for index, track in enumerate(
@@ -46,6 +46,15 @@ class Defects:
                     self._report(track.id, result, verdict, part, track.best.patch)
         self._revise(view, result.capture.captured_s)
 
+    def judge_object(self, object_id: str, result: Result, verdict: Verdict, patch: Patch) -> str | None:
+        """Take a loose object, whose picture is the frame of `verdict`. Returns its defect's id, if it is one."""
+        if verdict.inspection.verdict == "good":
+            self._sampler.consider(NearMiss(self._name, self._progress.tally.roll, result, verdict))
+            return None
+        self._due.reject(patch)
+        self._report(event_id := new_id(), result, verdict, verdict.inspection, patch, object_id)
+        return event_id
+
     def tick(self, now_s: float) -> None:
         """Report a near miss, if one is due."""
         if sample := self._sampler.take_due(now_s):
@@ -55,9 +64,21 @@ class Defects:
         """Take the defects in view as they are. Whatever later frames show is new."""
         self._revise(None, at_s)
 
-    def _report(self, event_id: str, result: Result, verdict: Verdict, own: Inspection, patch: Patch) -> None:
-        tally, place = self._progress.tally, self._place(patch) if self._camera.mm_per_pixel else None
-        self._findings.append(DefectFound(self._name, tally.roll, event_id, result, verdict, own, place))
+    def place(self, patch: Patch) -> Place:
+        """As events give it."""
+        return patch.place(self._progress.tally.origin_mm if self._camera.follows_belt else None)
+
+    def _report(
+        self,
+        event_id: str,
+        result: Result,
+        verdict: Verdict,
+        own: Inspection,
+        patch: Patch,
+        object_id: str | None = None,
+    ) -> None:
+        tally, place = self._progress.tally, self.place(patch) if self._camera.mm_per_pixel else None
+        self._findings.append(DefectFound(self._name, tally.roll, event_id, result, verdict, own, place, object_id))
         tally.defects += 1
         self.count += 1
 
@@ -65,11 +86,8 @@ class Defects:
         for track in self._tracker.take_revised(view) if self._tracker else []:
             best, roll = track.best, self._progress.tally.roll
             self._findings.append(
-                DefectRevised(self._name, roll, track.id, at_s, best.labels, best.score, self._place(best.patch))
+                DefectRevised(self._name, roll, track.id, at_s, best.labels, best.score, self.place(best.patch))
             )
-
-    def _place(self, patch: Patch) -> Place:
-        return patch.place(self._progress.tally.origin_mm if self._camera.follows_belt else None)
 
 
 def _sightings(inspection: Inspection, picture: Picture, reading_mm: float) -> list[Sighting]:

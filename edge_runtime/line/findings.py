@@ -7,7 +7,8 @@ from typing import Literal
 from edge_runtime.events.messages import Place
 from edge_runtime.line.gaps import Stretch
 from edge_runtime.line.inputs import Result, Verdict
-from edge_runtime.model.inspection import Inspection
+from edge_runtime.line.state import Awaited
+from edge_runtime.model.inspection import Inspection, ObjectVerdict
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,21 @@ class DefectFound:
     verdict: Verdict
     inspection: Inspection
     place: Place | None
+    object_id: str | None = None
+
+
+@dataclass(frozen=True)
+class ObjectFound:
+    """A loose object has its verdict, or has gone without one."""
+
+    camera: str
+    roll: str | None
+    id: str
+    sight: Awaited
+    own: ObjectVerdict
+    place: Place | None
+    size_mm: float | None
+    defect_id: str | None
 
 
 @dataclass(frozen=True)
@@ -67,6 +83,7 @@ class RollChanged:
     length_mm: float | None = None
     defects: int | None = None
     gaps: int | None = None
+    objects: int | None = None
 
 
-Finding = DefectFound | DefectRevised | GapFound | NearMiss | RollChanged
+Finding = DefectFound | DefectRevised | GapFound | NearMiss | ObjectFound | RollChanged

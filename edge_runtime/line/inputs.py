@@ -6,8 +6,10 @@ from typing import NamedTuple
 from edge_runtime.belt.motion import Profile
 from edge_runtime.cameras.capture import Capture, Fault
 from edge_runtime.frames.decode import Frame
+from edge_runtime.frames.prepare import Box
 from edge_runtime.model.inspection import Inspection
 from edge_runtime.model.metadata import ModelInfo
+from edge_runtime.objects.follower import Followed
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,15 @@ class Verdict:
     inspection: Inspection
     inference_s: float
     profile: Profile | None
+    objects: Followed | None = None
+    """For a model of loose objects. `inspection` then says nothing."""
+    cut_from: Box | None = None
+    """If `frame` is one object's picture, where that lies in the camera's frame."""
+
+    @property
+    def inspections(self) -> list[Inspection]:
+        """The frame's own, or those of the objects that were judged in it."""
+        return [each.look.inspection for each in self.objects.seen if each.look] if self.objects else [self.inspection]
 
 
 class Result(NamedTuple):

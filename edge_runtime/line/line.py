@@ -30,10 +30,10 @@ class Line:
 
     def plan(self, now_s: float) -> Plan:
         """What the gate is to do from now on."""
-        gated = [(camera, camera.due.schedule) for camera in self.cameras.values() if camera.due.schedule]
+        gated = [camera for camera in self.cameras.values() if camera.due.schedules]
         return Plan(
             now_s,
-            [schedule for _, schedule in gated],
-            judging=all(camera.health.judging for camera, _ in gated),
-            late=sum(camera.due.late for camera, _ in gated),
+            [schedule for camera in gated for schedule in camera.due.schedules],
+            judging=all(camera.health.judging for camera in gated),
+            late=sum(camera.due.late for camera in gated),
         )

@@ -60,7 +60,8 @@ class Rolls:
                 tallies = change.tallies.values()
                 lengths = [round(each.length_mm, 2) for each in tallies if each.length_mm is not None]
                 counts = sum(each.defects for each in tallies), sum(each.gaps for each in tallies)
+                objects = sum(each.objects for each in tallies) or None
                 sizes = roll.width_mm or self._seen_mm, max(lengths, default=None)
-                self._findings.append(RollChanged("end", roll.roll, change.at_s, *sizes, *counts))
+                self._findings.append(RollChanged("end", roll.roll, change.at_s, *sizes, *counts, objects))
             if roll := change.started:
                 self._findings.append(RollChanged("start", roll.roll, change.at_s, roll.width_mm or self._seen_mm))

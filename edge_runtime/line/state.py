@@ -6,9 +6,11 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from edge_runtime.belt.geometry import Patch
 from edge_runtime.belt.odometer import Fix
 from edge_runtime.belt.tracker import Track
 from edge_runtime.config.camera import CameraConfig
+from edge_runtime.frames.prepare import Box
 from edge_runtime.line.coverage import Frontier
 from edge_runtime.line.due import Span
 from edge_runtime.line.gaps import OpenGap
@@ -35,6 +37,20 @@ class Tally:
     defects: int = 0
     gaps: int = 0
     length_mm: float | None = None
+    objects: int = 0
+
+
+@dataclass(frozen=True)
+class Awaited:
+    """A loose object that has been seen, and has no event yet: its best view so far, and its place on the belt."""
+
+    box: Box
+    size_px: int
+    patch: Patch
+    frame: int
+    at_s: float
+    model: str
+    image: str | None
 
 
 @dataclass
@@ -61,6 +77,9 @@ class Progress:
     """The last picture of a watched folder that has a result. Version 1 gave its time of change and its path."""
     recorded: bool = False
     """Whether the source was a folder or a video."""
+    due_at_valves: list[list[Span]] = field(default_factory=list)
+    """As `due`, for each valve after the first."""
+    objects: dict[str, Awaited] = field(default_factory=dict)
 
 
 @dataclass

@@ -6,6 +6,7 @@ from typing import Any, get_args
 from edge_runtime.config.station import MonitoringConfig
 from edge_runtime.errors import BeltsightError
 from edge_runtime.events.state import CameraState, CameraStatus, Stats
+from edge_runtime.model.inspection import VerdictName
 
 
 def require_prometheus() -> Any:
@@ -72,6 +73,15 @@ def _figures(
         for quantile, latency_ms in (("0.5", rates.latency_p50_ms), ("0.99", rates.latency_p99_ms)):
             yield "latency_seconds", camera | {"quantile": quantile}, latency_ms and latency_ms / 1000
         yield "drift", camera, rates.drift
+        if objects := rates.objects:
+            yield "objects_per_minute", camera, objects.per_minute
+            yield "objects_yield", camera, objects.good_share
+            for verdict in get_args(VerdictName):
+                yield "objects_total", camera | {"verdict": verdict}, getattr(objects, verdict)
+            for name, each in objects.classes.items():
+                yield "objects_of_class_total", camera | {"class": name}, each.count
+                yield "object_mean_size_px", camera | {"class": name}, each.mean_size_px
+                yield "object_mean_size_mm", camera | {"class": name}, each.mean_size_mm
     yield "broker_connected", {}, connected
     yield "outbox_events", {}, stats.outbox.depth
     yield "outbox_bytes", {}, stats.outbox.bytes

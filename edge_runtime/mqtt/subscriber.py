@@ -19,7 +19,7 @@ WAKE_S = 0.25
 
 ALERT_FILTERS = tuple(
     f"{ROOT}/+/{levels}"
-    for levels in ("+/defect", "+/extent", "+/gap", "+/status", "roll", "status", "stats", "model/state")
+    for levels in ("+/defect", "+/extent", "+/gap", "+/object", "+/status", "roll", "status", "stats", "model/state")
 )
 """What stations say by themselves, apart from samples."""
 

@@ -11,7 +11,7 @@ from edge_runtime.model.inspection import Inspection, ObjectsInspection, ObjectV
 from edge_runtime.model.metadata import UNKNOWN, ModelInfo
 from edge_runtime.model.regions import box_in_frame
 from edge_runtime.objects.finder import Finder, Scene
-from edge_runtime.objects.pictures import cut_out
+from edge_runtime.objects.pictures import CutOut, cut_out
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Look:
     """One object's verdict, with its regions in the frame's pixels, and the object as it was cut out."""
 
     inspection: Inspection
-    cut_out: Pixels
+    cut_out: CutOut
 
 
 class ObjectJudge:
@@ -39,22 +39,26 @@ class ObjectJudge:
 
     def look_at(self, scene: Scene, index: int) -> Look:
         """Judge one whole object. With no good class, an object of any taught class is good, and has its name."""
-        shaped, side, box = self.spec.shaped, self.spec.side, scene.box(index)
-        own = cut_out(scene, index, shaped=shaped, side=side)
-        found, _ = self._explain(own.for_graph(shaped=shaped, side=side))
+        own, box = cut_out(scene, index, self.spec), scene.box(index)
+        found, _ = self._explain(own.pixels)
         traits = scene.traits[index]
         is_foreign = bool(((traits < self._lowest) | (traits > self._highest)).any())
         if not is_foreign and (found.verdict == "good" or not self._info.good_class):
-            return Look(Inspection(verdict="good", labels=found.labels, score=found.score, regions=[]), own.pixels)
+            return Look(Inspection(verdict="good", labels=found.labels, score=found.score, regions=[]), own)
         labels = [UNKNOWN] if is_foreign else found.labels
         score = max(found.score, self._info.threshold) if is_foreign else found.score
         regions = [Region(box=box, label=labels[0], score=score)]
-        if shaped and found.regions and not is_foreign:
+        if found.regions and not is_foreign:
             into_frame = np.array([[1, 0, own.box[0]], [0, 1, own.box[1]]], float)
             regions = [
                 each.model_copy(update={"box": box_in_frame(each.box, into_frame, box)}) for each in found.regions
             ]
-        return Look(Inspection(verdict="defect", labels=labels, score=score, regions=regions), own.pixels)
+        return Look(Inspection(verdict="defect", labels=labels, score=score, regions=regions), own)
+
+    def passes_clearly(self, look: Look) -> bool:
+        """Whether an object is good, and scores nearer to the usual good one than to the threshold."""
+        found, usual = look.inspection, self._info.good_scores
+        return found.verdict == "good" and usual is not None and found.score < (usual.median + self._info.threshold) / 2
 
     def inspect(self, frame: Frame) -> ObjectsInspection:
         """Find and judge all objects of one frame, with no regard to other frames."""

@@ -48,6 +48,7 @@ class Comparison:
         self._known, self._seen, self._size = known, seen, size
         self._whole = ~known.cut.any(axis=1)[:, None] & ~seen.cut.any(axis=1)
         self._alike = self._whole & (np.abs(known.traits[:, None] - seen.traits) < ALIKE).all(axis=2)
+        self.tells_objects_apart = bool(self._alike.sum() < self._whole.sum() / 2)
         self.standing = (self._overlaps(np.zeros(2))[0] > STANDING) & (self._alike | ~self._whole)
         """(known, seen): the pairs that are in one place in the picture. The belt may be running under them."""
 
@@ -63,7 +64,7 @@ class Comparison:
         for candidate in self._candidates(expected):
             support, against, shift = self._weigh(candidate)
             view = self._size.max()
-            doubt = SURPRISE * (1 + np.hypot(*(shift - expected)) / view)
+            doubt = SURPRISE * (1 + min(1, np.hypot(*(shift - expected)) / view))
             if heading is not None:
                 doubt += SIDEWAYS * abs(shift[0] * heading[1] - shift[1] * heading[0]) / view
             if support and (quality := _quality(support, against) - doubt) > best[0]:

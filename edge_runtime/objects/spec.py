@@ -53,9 +53,9 @@ class ObjectSpec(BaseModel, frozen=True):
     belt: EmptyBelt
     sizes: Sizes
     shaped: bool
-    """Whether the graph sees an object's outline, or only its texture."""
+    """Whether objects have a shape of their own. Otherwise each is judged as a piece of a surface."""
     side: PositiveInt
-    """The usual side of the picture that the graph gets."""
+    """The least side of an object's picture."""
     usual: list[tuple[FiniteFloat, FiniteFloat]]
     """The bounds of each of a scene's `traits`. An object beyond them is foreign."""
 

@@ -104,7 +104,8 @@ class Surface:
         for hue, deviation in zip(hues, deviations[2:], strict=True):
             squares += np.square(hue / deviation)
             gross |= np.abs(hue) > STRONGEST_TINT
-        is_glow = squares < GLOW**2 * cv2.dilate(squares, _NEAR) - belt.limit**2
+        strongest = cv2.dilate(squares, _NEAR)
+        is_glow = (squares < GLOW**2 * strongest) & (strongest > (belt.limit / GLOW) ** 2)
         coarser = np.maximum(grain, 0) / deviations[GRAIN]
         sharp = (steps > max(LEAST_EDGE, belt.limit * usual_step)) | (coarser > belt.limit)
         unlike = ((squares + np.square(coarser) > belt.limit**2) & ~is_glow).view(np.uint8) & area

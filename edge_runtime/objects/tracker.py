@@ -52,13 +52,15 @@ class Matched:
 class ObjectTracker:
     """Give `update` one camera's scenes in order. `velocity` is the belt's in the frame's pixels, if it is known."""
 
-    def __init__(self, velocity: tuple[float, float] | None = None) -> None:
+    def __init__(self, velocity: Array | None = None) -> None:
         self.position = np.zeros(2)
         """The belt's travel in the frame's pixels. It is exact between frames that have the same `stint`."""
         self.stint = 0
+        self.way = np.zeros(2)
+        """All the travel that objects have shown."""
         self._tracks: list[Track] = []
-        self._given = None if velocity is None else np.array(velocity)
-        self._way, self._time, self._total = np.zeros(2), 0.0, np.zeros(2)
+        self._given = velocity
+        self._recent_way, self._recent_time = np.zeros(2), 0.0
         self._at: float | None = None
         self._shape: tuple[int, ...] = ()
         self._shift, self._size = np.zeros(2), np.ones(2)
@@ -85,13 +87,17 @@ class ObjectTracker:
         self._tracks = kept
         return Matched(tracks, frozenset(shown), frozenset(track.id for track in kept), frozenset(absorbed))
 
+    def forget(self) -> None:
+        """Take whatever the next frame shows for new."""
+        self._tracks = []
+
     def is_at_middle(self, outline: Outline) -> bool:
         """Whether no later frame will show an object of the last one nearer to the middle of the picture."""
         heading = self._heading()
         return heading is not None and bool((outline.centre + self._shift / 2 - self._size / 2) @ heading >= 0)
 
     def _heading(self) -> Array | None:
-        way = self._total if self._given is None else self._given
+        way = self.way if self._given is None else self._given
         return way / np.hypot(*way) if self._given is not None or np.hypot(*way) > LEAST_WAY else None
 
     def _layout(self) -> Layout:
@@ -108,20 +114,24 @@ class ObjectTracker:
     def _follow_belt(self, seen: Layout, elapsed: float, shrink: int) -> Array:
         """Move the tracks with the belt, or drop them if it cannot be followed. Returns `Comparison.standing`."""
         given = np.zeros(2) if self._given is None else self._given / shrink
-        expected = (self._way / self._time if self._time > 0 else given) * elapsed
+        expected = (self._recent_way / self._recent_time if self._recent_time > 0 else given) * elapsed
         known, shift, shown, standing = self._layout(), expected, False, None
-        if (np.abs(expected) >= self._size).any():  # equal parts could pass for those of the last frame
-            shift = None
-        elif self._tracks and len(seen.edges):
+        if self._tracks and len(seen.edges):
             comparison = Comparison(known, seen, self._size)
             (shift, shown), standing = comparison.best_shift(expected, self._heading()), comparison.standing
+            # After a long gap, equal parts could pass for those of the last frame.
+            if (np.abs(expected) >= self._size).any() and not (shown and comparison.tells_objects_apart):
+                shift, shown = None, False
         elif not ((known.edges[:, 2:] > 0) & (known.edges[:, :2] < self._size)).all(axis=1).any():
             shift = np.zeros(2)  # those that have left wait just out of sight, in case the belt runs back
         if shift is None:
-            self._tracks, self._way, self._time, shift, standing = [], np.zeros(2), 0, np.zeros(2), None
+            self._tracks, self._recent_way, self._recent_time, shift, standing = [], np.zeros(2), 0, np.zeros(2), None
         if shown:
-            self._way, self._time = MEMORY * self._way + shift, MEMORY * self._time + elapsed
-            self._total = self._total + shift
+            self._recent_way, self._recent_time = (
+                MEMORY * self._recent_way + shift,
+                MEMORY * self._recent_time + elapsed,
+            )
+            self.way = self.way + shift
         for track in self._tracks:
             track.moved = track.moved + shift
         self._shift, self.position, self.stint = shift, self.position + shift * shrink, self.stint + (not shown)

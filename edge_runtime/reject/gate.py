@@ -5,12 +5,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import zip_longest
 from math import inf
 from typing import Protocol
 
 from edge_runtime.config.station import RejectConfig
 from edge_runtime.events.state import RejectStats
-from edge_runtime.line.due import Plan
+from edge_runtime.line.due import Plan, Schedule
 
 POLL_S = 0.01
 REFRESH_S, REFRESH_ANSWERS = 0.2, 6
@@ -26,8 +27,8 @@ MAY_DELAY_OPENING_S, MAY_DELAY_SHUTTING_S = 0.25, 1.0
 class Coils(Protocol):
     """The device. `ModbusCoils` is the real one. A failure gives None or False."""
 
-    def read(self, coil: int) -> bool | None: ...
-    def write(self, coil: int, on: bool) -> bool: ...
+    def read(self, first: int, count: int) -> list[bool] | None: ...
+    def write(self, first: int, values: list[bool]) -> bool: ...
     def close(self) -> None: ...
 
 
@@ -52,6 +53,7 @@ class Gate:
     """Works out what each coil should be, keeps writing that, and reads it back. Assign a new `plan` at any time.
 
     The device takes one request at a time. Switching a gate comes first, and routine requests give way to it.
+    Each of `coils` is a gate, or the first of a bank of valves, which is written and read as a whole.
     """
 
     def __init__(
@@ -61,9 +63,11 @@ class Gate:
         self._config = config
         self._device = device
         self._clock = clock
-        self._gates = [_Output(coil) for coil in sorted(set(coils))]
+        self._banks = [[_Output(first + lane) for lane in range(config.valves)] for first in sorted(set(coils))]
+        self._gates = [gate for bank in self._banks for gate in bank]
         self._heart = None if config.heartbeat_coil is None else _Output(config.heartbeat_coil, wanted=True)
         self._outputs = [*self._gates, self._heart] if self._heart else self._gates
+        self._bank_of = {output: [output] for output in self._outputs} | {gate: b for b in self._banks for gate in b}
         self._answers_s: deque[float] = deque(maxlen=8)
         self._stepped_s = inf
         self._stopped = threading.Event()
@@ -87,8 +91,8 @@ class Gate:
         """Work the coils until stopped."""
         while not self._stopped.wait(self.step()):
             pass
-        for gate in self._gates:
-            self._device.write(gate.coil, self._leave_on)
+        for bank in self._banks:
+            self._device.write(bank[0].coil, [self._leave_on] * len(bank))
         self._device.close()
 
     def step(self) -> float:
@@ -97,8 +101,10 @@ class Gate:
         if plan is None:
             return POLL_S
         stale = now_s - plan.at_s > STALE_S
+        leads_s = min(self._answers_s, default=0) / 2, 1.5 * self._slowest_s
         for gate in self._gates:
-            self._look_ahead(gate, plan, stale, now_s)
+            # A request takes half an answer to arrive. A gate that could not open and shut again in time stays shut.
+            self._look_ahead(gate, plan.by_coil.get(gate.coil, ()), leads_s[gate.wanted], stale, now_s)
         self._stepped_s = now_s
         wrong = [gate for gate in self._gates if gate.written != gate.wanted]
         if urgent := [gate for gate in wrong if gate.written is not None or now_s >= gate.written_s + RETRY_S]:
@@ -115,15 +121,15 @@ class Gate:
             routine.wanted ^= routine.written is not None  # a value that was not kept is tried again
             self._write(routine)
         else:  # no beat, but it must still be known whether the coil answers
-            routine.written_s, routine.working = now_s, self._device.read(routine.coil) is not None
+            routine.written_s, routine.working = now_s, self._device.read(routine.coil, 1) is not None
         return 0
 
-    def _look_ahead(self, gate: _Output, plan: Plan, stale: bool, now_s: float) -> None:
-        # A request takes half an answer to arrive. A gate that could not open and shut again in time stays shut.
-        lead_s = 1.5 * self._slowest_s if gate.wanted else min(self._answers_s, default=0) / 2
+    def _look_ahead(
+        self, gate: _Output, schedules: Iterable[Schedule], lead_s: float, stale: bool, now_s: float
+    ) -> None:
         start_s, end_s = (now_s if stale and self._config.not_inspected else inf), gate.hold_until_s
-        for schedule in plan.schedules:
-            for from_s, to_s in schedule.windows() if schedule.coil == gate.coil else ():
+        for schedule in schedules:
+            for from_s, to_s in schedule.windows():
                 if to_s >= now_s:
                     start_s = min(start_s, from_s)
                     end_s = max(end_s, to_s) if from_s - lead_s <= now_s else end_s
@@ -155,19 +161,23 @@ class Gate:
         ]
         return overdue_s >= max(waits_s, default=0)
 
-    def _write(self, output: _Output) -> None:
-        output.written_s = asked_s = self._clock()
-        if not self._device.write(output.coil, output.wanted):
-            output.written, output.written_s, output.read_back, output.working = None, self._clock(), True, False
+    def _write(self, one: _Output) -> None:
+        bank, asked_s = self._bank_of[one], self._clock()
+        if not self._device.write(bank[0].coil, [output.wanted for output in bank]):
+            for output in bank:
+                output.written, output.written_s, output.read_back, output.working = None, self._clock(), True, False
             return
         self._answers_s.append(self._clock() - asked_s)
-        output.written, output.read_back = output.wanted, False
-        if output.owed_since_s is not None:
-            self._sent += 1
-            self._late += asked_s > output.owed_since_s + self._config.tolerance_ms / 1000
-            output.owed_since_s, output.hold_until_s = None, asked_s + self._config.pulse_ms / 1000
+        for output in bank:
+            output.written, output.written_s, output.read_back = output.wanted, asked_s, False
+            if output.owed_since_s is not None:
+                self._sent += 1
+                self._late += asked_s > output.owed_since_s + self._config.tolerance_ms / 1000
+                output.owed_since_s, output.hold_until_s = None, asked_s + self._config.pulse_s
 
-    def _read(self, output: _Output) -> None:
-        output.read_back, output.working = True, self._device.read(output.coil) == output.written
-        if not output.working:
-            output.written = None
+    def _read(self, one: _Output) -> None:
+        bank = self._bank_of[one]
+        for output, value in zip_longest(bank, self._device.read(bank[0].coil, len(bank)) or ()):
+            output.read_back, output.working = True, value == output.written
+            if not output.working:
+                output.written = None

@@ -32,15 +32,21 @@ class ModbusCoils:
         self._client: Any = None
         self._runner = asyncio.Runner()
 
-    def read(self, coil: int) -> bool | None:
-        """A coil's value, or None if the device does not give it."""
-        answer = self._runner.run(self._ask(lambda: self._client.read_coils(coil, device_id=self._config.device_id)))
-        return bool(answer.bits[0]) if answer and answer.bits else None
-
-    def write(self, coil: int, on: bool) -> bool:
-        """Switch a coil. Returns whether the device confirmed it."""
+    def read(self, first: int, count: int) -> list[bool] | None:
+        """The values of consecutive coils, or None if the device does not give them."""
         device_id = self._config.device_id
-        return bool(self._runner.run(self._ask(lambda: self._client.write_coil(coil, on, device_id=device_id))))
+        answer = self._runner.run(self._ask(lambda: self._client.read_coils(first, count=count, device_id=device_id)))
+        return answer.bits[:count] if answer and len(answer.bits) >= count else None
+
+    def write(self, first: int, values: list[bool]) -> bool:
+        """Switch consecutive coils in one request. Returns whether the device confirmed it."""
+
+        def request() -> Awaitable[Any]:
+            if len(values) == 1:
+                return self._client.write_coil(first, values[0], device_id=self._config.device_id)
+            return self._client.write_coils(first, list(values), device_id=self._config.device_id)
+
+        return bool(self._runner.run(self._ask(request)))
 
     def close(self) -> None:
         """Disconnect for good."""

@@ -16,6 +16,7 @@ from edge_runtime.events.state import CameraState, CameraStats, CameraStatus
 from edge_runtime.line.camera import CameraLogic, Setup
 from edge_runtime.line.inputs import Result, Tick
 from edge_runtime.monitoring.meter import Meter
+from edge_runtime.objects.follower import Follower
 from edge_runtime.station.frame_queue import STOPPED
 from edge_runtime.station.infer import infer
 from edge_runtime.station.timing import frame_timeout_s, max_frame_age_s
@@ -48,7 +49,7 @@ class Camera:
         self.config = config = setup.camera
         self.meter = Meter(time.monotonic())
         self.pool = WorkerPool(
-            partial(infer, camera=config, slot=slot),
+            partial(infer, camera=config, slot=slot, follower=Follower(config)),
             on_result,
             workers,
             max_frame_age_s(setup),
@@ -89,6 +90,8 @@ class Camera:
             for result in results:
                 self.meter.count(result, time.monotonic())
             self.meter.defects = logic.defects.count
+            if logic.objects.census != self.meter.census:
+                self.meter.census = logic.objects.census.copy()
             self._health = ("finished", None) if self.pool.finished else (logic.health.state, logic.health.detail)
             if self.config.continuous:
                 self._coverage_mm = round(logic.coverage.inspected_mm, 2), round(logic.coverage.not_inspected_mm, 2)
@@ -131,7 +134,7 @@ class Camera:
     def take_stats(self) -> CameraStats:
         """The rates and times since the last call."""
         with self._lock:
-            return self.meter.take_stats(time.monotonic())
+            return self.meter.take_stats(time.monotonic(), self.config.mm_per_pixel)
 
     def _read_to_the_end(self) -> None:
         with closing(self._source()) as captures:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from edge_runtime.cameras.capture import Capture, Fault
 from edge_runtime.line.inputs import Result, Verdict
@@ -22,6 +23,7 @@ class Job:
     capture: Capture
     deadline_s: float | None = None
     outcome: Verdict | Fault | None = None
+    had_turn: bool = False
 
 
 class FrameQueue:
@@ -70,6 +72,10 @@ class FrameQueue:
         job.deadline_s = now_s + timeout_s
         self._started.append(job)
         return job
+
+    def is_turn_of(self, job: Job) -> bool:
+        """Whether every earlier frame has had its turn at the work that is done in order, or needs none any more."""
+        return all(each.had_turn or each.outcome for each in takewhile(lambda each: each is not job, self._started))
 
     def expire(self, now_s: float) -> list[Job]:
         """Give up the frames that have waited or taken too long. Returns the latter."""

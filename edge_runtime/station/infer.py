@@ -1,4 +1,4 @@
-"""The work on one frame that needs no other frame, and so can be done in parallel."""
+"""The work on one frame, which is done in parallel with other frames."""
 
 import time
 
@@ -10,14 +10,18 @@ from edge_runtime.errors import FrameError, InferenceError
 from edge_runtime.frames.decode import ImageFile
 from edge_runtime.frames.files import as_text
 from edge_runtime.line.inputs import Verdict
-from edge_runtime.station.workers import Allow
+from edge_runtime.model.inspection import Inspection
+from edge_runtime.objects.follower import Follower
+from edge_runtime.station.workers import Hand
 from edge_runtime.updates.models import ModelSlot
 
 PATIENCE = 20
 """A frame may take this many times as long as the model's trial took, pixel for pixel."""
+NO_INSPECTION = Inspection(verdict="not_inspected", labels=[], score=0, regions=[])
+"""For a frame of loose objects, which each have their own."""
 
 
-def infer(capture: Capture, allow: Allow, camera: CameraConfig, slot: ModelSlot) -> Verdict | Fault:
+def infer(capture: Capture, hand: Hand, camera: CameraConfig, slot: ModelSlot, follower: Follower) -> Verdict | Fault:
     """Decode and inspect a frame. Whatever goes wrong becomes a fault, and never a pass."""
     content, inspector = capture.content, slot.inspector
     if isinstance(content, Fault):
@@ -31,14 +35,18 @@ def infer(capture: Capture, allow: Allow, camera: CameraConfig, slot: ModelSlot)
             return Fault("black", "The picture is black. Check the light and the lens.")
         slot.recent_frame = frame
         if not camera.frame_timeout_s:
-            allow(PATIENCE * slot.seconds_per_pixel * width * height)
-        started_s = time.monotonic()
-        inspection = inspector.inspect(frame)
+            hand.allow(PATIENCE * slot.seconds_per_pixel * width * height)
+        started_s, inspection, followed, shrunk = time.monotonic(), NO_INSPECTION, None, frame
+        if judge := inspector.objects:
+            scene = judge.find(frame)
+            followed, shrunk = follower.follow(judge, scene, capture, hand.turn), scene.small
+        else:
+            inspection = inspector.inspect(frame)
         inference_s = time.monotonic() - started_s
-        profile = profile_of(frame, camera.direction) if camera.measures_motion else None
+        profile = profile_of(shrunk, camera.direction) if camera.measures_motion else None
     except FrameError as error:
         reason = "error" if isinstance(error, InferenceError) else "unreadable"
         return Fault(reason, prefix + as_text(str(error)).removeprefix(prefix))  # type: ignore[arg-type]
     except Exception as error:  # onnxruntime's and OpenCV's exceptions share no narrower base
         return Fault("error", f"{prefix}Inspection failed: {as_text(str(error))[:300]}")
-    return Verdict(frame, inspector.info, inspector.model_id, inspection, inference_s, profile)
+    return Verdict(frame, inspector.info, inspector.model_id, inspection, inference_s, profile, followed)

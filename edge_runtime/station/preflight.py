@@ -56,7 +56,8 @@ def preflight(config: StationConfig) -> Equipment:
 def setup_of(config: StationConfig, slot: ModelSlot) -> Setup:
     """What the line logic must know of a camera, with the model that it now has."""
     picture = Picture(slot.camera, _frame_size(slot), slot.inspector.info.frame.roi)
-    return Setup(slot.camera, picture, config.reject if config.works_gate(slot.camera) else None)
+    reject = config.reject if config.works_gate(slot.camera) else None
+    return Setup(slot.camera, picture, reject, has_objects=bool(slot.inspector.objects))
 
 
 def _frame_size(slot: ModelSlot) -> tuple[int, int]:

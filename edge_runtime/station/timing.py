@@ -63,6 +63,8 @@ def _time_to_gate_s(setup: Setup) -> float:
     """From a frame's arrival until the first product that it newly shows is at the gate."""
     camera, seen = setup.camera, setup.picture.inspected
     new_mm = min(seen.length, (_step_mm(camera) if camera.continuous else None) or seen.length)
+    if setup.has_objects:  # one may wait for its verdict until it is in the middle of the picture
+        new_mm = min(seen.length, new_mm + seen.length / 2)
     way_mm = (camera.gate_distance_mm or 0) - setup.picture.whole.length / 2 + seen.back - new_mm
     delay_s = camera.latency_ms / 1000 + (SETTLE_S + 2 * POLL_S) * (camera.kind == "watch")
     return way_mm / camera.speed_mm_per_s - delay_s

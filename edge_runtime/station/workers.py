@@ -2,20 +2,27 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
 from edge_runtime.cameras.capture import Capture, Fault
-from edge_runtime.errors import BeltsightError
+from edge_runtime.errors import BeltsightError, InferenceError
 from edge_runtime.line.inputs import Result, Verdict
+from edge_runtime.objects.follower import Turn
 from edge_runtime.station.frame_queue import FrameQueue, Job
 
 SPARE_WORKERS = 3
 """This many more than the pool's own number may be hung at once."""
 
-Allow = Callable[[float], None]
-"""Lets the frame in hand take this many seconds from now, if that is more than it had."""
+
+class Hand(NamedTuple):
+    """What a worker may do about the frame in its hand."""
+
+    allow: Callable[[float], None]
+    """Let it take this many seconds from now, if that is more than it had."""
+    turn: Turn
 
 
 class HungError(BeltsightError):
@@ -38,7 +45,7 @@ class WorkerPool:
 
     def __init__(
         self,
-        infer: Callable[[Capture, Allow], Verdict | Fault],
+        infer: Callable[[Capture, Hand], Verdict | Fault],
         on_result: Callable[[], object],
         workers: int,
         max_age_s: float | None,
@@ -52,6 +59,7 @@ class WorkerPool:
         lock = threading.Lock()
         self._work = threading.Condition(lock)
         self._room = threading.Condition(lock)
+        self._turn = threading.Condition(lock)
         self._hung = 0
         self._closed = False
 
@@ -93,6 +101,7 @@ class WorkerPool:
         with self._work:
             overdue = self._queue.expire(time.monotonic())
             self._hung += len(overdue)
+            self._turn.notify_all()
             if self._hung >= self._workers + SPARE_WORKERS:
                 raise HungError(f"Inspection hangs on {self._hung} frames at once. The station must be started again.")
         for _ in overdue:
@@ -110,6 +119,7 @@ class WorkerPool:
         with self._work:
             self._queue.give_up(started_too=started_too)
             self._work.notify_all()
+            self._turn.notify_all()
 
     def _has_room(self) -> bool:
         return self._queue.waiting < 2 * self._workers and len(self._queue) < 1000
@@ -119,13 +129,25 @@ class WorkerPool:
 
     def _run(self) -> None:
         while job := self._next_job():
-            outcome = self._infer(job.capture, partial(_allow, job))
+            outcome = self._infer(job.capture, Hand(partial(_allow, job), partial(self._in_turn, job)))
             with self._work:
                 if job.outcome is not None:  # given up, and another worker has taken this one's place
                     self._hung -= 1
                     return
                 job.outcome = outcome
+                self._turn.notify_all()
             self._on_result()
+
+    @contextmanager
+    def _in_turn(self, job: Job) -> Iterator[int]:
+        with self._turn:
+            self._turn.wait_for(lambda: job.outcome or self._queue.is_turn_of(job))
+            if job.outcome:
+                raise InferenceError("The frame was given up before its turn.")
+        yield job.number
+        with self._turn:
+            job.had_turn = True
+            self._turn.notify_all()
 
     def _next_job(self) -> Job | None:
         with self._work:

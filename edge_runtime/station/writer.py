@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from edge_runtime.cameras.capture import utc_at
-from edge_runtime.events.messages import Defect, Event, Extent, Gap, RollEvent, Sample, new_id
+from edge_runtime.events.messages import Defect, Event, Extent, Gap, ObjectEvent, RollEvent, Sample, new_id
 from edge_runtime.events.picture import picture_of
-from edge_runtime.line.findings import DefectFound, DefectRevised, Finding, GapFound, NearMiss, RollChanged
+from edge_runtime.line.findings import DefectFound, DefectRevised, Finding, GapFound, NearMiss, ObjectFound, RollChanged
 from edge_runtime.model.inspection import Inspection
 from edge_runtime.mqtt.topics import topic
 from edge_runtime.outbox.pixels import PixelStore
@@ -55,15 +55,25 @@ class Writer:
             for finding in findings:
                 if isinstance(finding, NearMiss):  # it goes past the outbox, where it would take the room of events
                     judged = self._judged(finding, new_id(), finding.verdict.inspection)
-                    sample = Sample(threshold=finding.verdict.info.threshold, **judged)
+                    sample = Sample(
+                        threshold=finding.verdict.info.threshold,
+                        of_an_object=bool(finding.verdict.cut_from) or None,
+                        **judged,
+                    )
                     self._publish(topic(self._station, finding.camera, "sample"), sample.to_json())
             self._written_bytes += _frame_bytes(findings)
 
-    def _event(self, finding: DefectFound | DefectRevised | GapFound | RollChanged) -> tuple[str, Event]:
+    def _event(self, finding: DefectFound | DefectRevised | GapFound | ObjectFound | RollChanged) -> tuple[str, Event]:
         match finding:
             case DefectFound():
-                defect = Defect(place=finding.place, **self._judged(finding, finding.id, finding.inspection))
+                defect = Defect(
+                    place=finding.place,
+                    object=finding.object_id,
+                    **self._judged(finding, finding.id, finding.inspection),
+                )
                 return topic(self._station, finding.camera, "defect"), defect
+            case ObjectFound():
+                return topic(self._station, finding.camera, "object"), self._object(finding)
             case DefectRevised():
                 own = {"labels": list(finding.labels), "score": finding.score, "place": finding.place}
                 extent = Extent(defect=finding.id, **own, **self._stamp(finding, new_id(), finding.at_s))
@@ -76,6 +86,20 @@ class Writer:
                 fields = {name: value for name, value in vars(finding).items() if name != "at_s"}
                 event = RollEvent(station=self._station, id=new_id(), time=utc_at(finding.at_s), **fields)
                 return topic(self._station, "roll"), event
+
+    def _object(self, found: ObjectFound) -> ObjectEvent:
+        sight = found.sight
+        return ObjectEvent(
+            frame=sight.frame,
+            model=sight.model,
+            image=sight.image,
+            size_px=sight.size_px,
+            size_mm=found.size_mm,
+            place=found.place,
+            defect=found.defect_id,
+            **dict(found.own),
+            **self._stamp(found, found.id, sight.at_s),
+        )
 
     def _gap(self, found: GapFound) -> Gap:
         stretch, origin_mm = found.stretch, found.origin_mm
@@ -91,7 +115,7 @@ class Writer:
         )
 
     def _stamp(
-        self, finding: DefectFound | DefectRevised | GapFound | NearMiss, event_id: str, at_s: float
+        self, finding: DefectFound | DefectRevised | GapFound | NearMiss | ObjectFound, event_id: str, at_s: float
     ) -> dict[str, Any]:
         where = {"station": self._station, "camera": finding.camera, "roll": finding.roll}
         return where | {"id": event_id, "time": utc_at(at_s)}
@@ -100,7 +124,7 @@ class Writer:
         verdict, capture = finding.verdict, finding.result.capture
         pixels = verdict.info.frame.prepare(verdict.frame)
         self._pixels.keep(event_id, pixels)
-        picture, picture_box = picture_of(pixels, inspection.regions)
+        picture, picture_box = picture_of(pixels, [] if verdict.cut_from else inspection.regions)
         return {
             **dict(inspection),
             **self._stamp(finding, event_id, capture.captured_s),
@@ -108,7 +132,7 @@ class Writer:
             "model": verdict.model_id,
             "image": capture.image,
             "picture": picture,
-            "picture_box": picture_box,
+            "picture_box": verdict.cut_from or picture_box,
         }
 
 

@@ -4,11 +4,12 @@ import socket
 import struct
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
 
-WRITE_SINGLE_COIL = 5
+WRITE_SINGLE_COIL, WRITE_COILS = 5, 15
 ILLEGAL_ADDRESS = 2
-COILS = 16
+COILS = 32
 
 
 class Plc:
@@ -16,6 +17,7 @@ class Plc:
 
     def __init__(self):
         self.coils, self.edges, self.delay_s, self.stuck = {}, [], 0, set()
+        self.functions = Counter()
         self._server = socket.create_server(("127.0.0.1", 0))
         self._connections = []
         self.settings = {"host": "127.0.0.1", "port": self._server.getsockname()[1]}
@@ -54,11 +56,23 @@ class Plc:
         with connection, suppress(OSError):
             while len(request := connection.recv(12, socket.MSG_WAITALL)) == 12:
                 function, coil, value = struct.unpack(">BHH", request[7:])
-                answer = bytes([function, 1, self.coils.get(coil, False)])
+                self.functions[function] += 1
+                if function == WRITE_COILS:
+                    bits = int.from_bytes(connection.recv(1 + (value + 7) // 8, socket.MSG_WAITALL)[1:], "little")
                 if coil >= COILS:
                     answer = bytes([function | 128, ILLEGAL_ADDRESS])
                 elif function == WRITE_SINGLE_COIL:
                     self._set(coil, bool(value))
                     answer = request[7:]
+                elif function == WRITE_COILS:
+                    for lane in range(value):
+                        self._set(coil + lane, bool(bits >> lane & 1))
+                    answer = request[7:]
+                else:
+                    bits, size = (
+                        sum(self.coils.get(coil + lane, False) << lane for lane in range(value)),
+                        (value + 7) // 8,
+                    )
+                    answer = bytes([function, size]) + bits.to_bytes(size, "little")
                 time.sleep(self.delay_s)
                 connection.sendall(request[:4] + struct.pack(">H", len(answer) + 1) + request[6:7] + answer)

@@ -123,10 +123,11 @@ class Simulation:
         self._stop()
         return self.record
 
-    def read(self, coil):
-        return self.coils.get(coil, False) if self.plc_up else None
+    def read(self, coil, _count):
+        return [self.coils.get(coil, False)] if self.plc_up else None
 
-    def write(self, coil, on):
+    def write(self, coil, values):
+        (on,) = values
         if self.plc_up:
             if coil == HEART and on != self.coils.get(HEART, False):
                 self.record.beats_s.append(self.now_s)
@@ -255,4 +256,4 @@ class Simulation:
     def _stop(self):
         self.queue.give_up(started_too=True)
         self._turn(set(), last=True)
-        self.write(GATE, True)
+        self.write(GATE, [True])

@@ -62,8 +62,8 @@ class _Measured:
         return level if self.bits == 8 else level * 255 / (2**bits - 1)
 
 
-def audit(examples: Sequence[Example], progress: ProgressBar) -> Audit:
-    """Read every image once."""
+def audit(examples: Sequence[Example], progress: ProgressBar, *, any_size: bool = False) -> Audit:
+    """Read every image once. Unless they may be of `any_size`, a note names those of an unusual one."""
     photos = in_parallel(_measure, examples, progress, "Reading photos")
     distinct = sort_out(examples, [photo.fingerprint for photo in photos])
     bits = max(photo.bits for photo in photos)
@@ -78,7 +78,7 @@ def audit(examples: Sequence[Example], progress: ProgressBar) -> Audit:
     sizes = Counter(photo.size for photo in photos)
     size = max(sizes, key=lambda size: (sizes[size], size))
     notes = [*distinct.notes, *_check_range(photos, bits), *_colour_notes(photos, bits)]
-    if others := [photo for photo in photos if photo.size != size]:
+    if not any_size and (others := [photo for photo in photos if photo.size != size]):
         notes.append(
             f"Photos that are not {size[0]} x {size[1]}: {len(others)}, such as {others[0].path}. Photos are not "
             "resized to match, so all must show the product at the same pixels per millimetre."

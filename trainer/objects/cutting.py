@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,7 +13,7 @@ from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.annotate import save_png
 from edge_runtime.frames.files import StoredFrame, stored_frames
 from edge_runtime.objects.finder import Finder, Scene
-from edge_runtime.objects.pictures import CutOut, cut_out
+from edge_runtime.objects.pictures import CutOut, cut_out, is_cut_out
 from edge_runtime.objects.spec import ObjectSpec
 from trainer.data.example import Example, own_group
 from trainer.data.pictures import clear_pictures, picture_path
@@ -51,8 +52,8 @@ def cut_examples(
     def saved(example: Example, stored: StoredFrame, own: CutOut, view: View | None) -> Example:
         labels, (x, y, *_) = view.labels if view else example.labels, own.box
         path = picture_path(folder, labels, example.path, stored.video_index, view.index if view else None)
-        save_png(own.for_graph(shaped=spec.shaped, side=spec.side), path)
-        marks = view.marks if view and spec.shaped and good not in labels else ()
+        save_png(own.pixels, path)
+        marks = view.marks if view and good not in labels else ()
         boxes = tuple((left - x, top - y, width, height) for left, top, width, height in marks)
         group = view.identity if view and example.group == own_group(example.path) else example.group
         return Example(path, labels, group, boxes)
@@ -68,10 +69,11 @@ def cut_examples(
     def cut(example: Example) -> list[tuple[Example, View | None]]:
         if not is_video(example.path):
             (stored,) = stored_frames(example.path)
-            if own := CutOut.recognised(spec.belt.frame.model_copy(update={"min_side": 1}).prepare(stored.read())):
-                return [(saved(example, stored, own, None), None)]
+            pixels: Any = np.atleast_3d(stored.read())
+            if pixels.dtype == np.uint8 and is_cut_out(pixels):
+                return [(saved(example, stored, CutOut(pixels, (0, 0, len(pixels), len(pixels))), None), None)]
         return [
-            (saved(example, stored, cut_out(scene, view.index, shaped=spec.shaped, side=spec.side), view), view)
+            (saved(example, stored, cut_out(scene, view.index, spec), view), view)
             for stored, scene, views in scenes(example)
             for view in views
         ]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from edge_runtime.errors import BeltsightError
 from edge_runtime.objects.finder import LENGTH, Finder
 from edge_runtime.objects.outlines import Outline
-from edge_runtime.objects.pictures import STEP, side_for
+from edge_runtime.objects.pictures import RIM, side_for
 from edge_runtime.objects.spec import EmptyBelt, ObjectSpec, Shrink, Sizes
 from trainer.data.example import Example
 from trainer.data.videos import evenly_spaced_frames
@@ -34,7 +34,7 @@ a clump against the largest."""
 SAME_SHAPE = 0.035
 """Objects have a shape if their outlines usually differ by less than this share of their radius."""
 DIRECTIONS = 72
-LEAST_TEXTURE = 64
+LEAST_SIDE = 48
 TRAIT_ROOM = np.array([0.4, 0.5, 0.8, 0.8, 0.2, 0.2])
 """How far beyond all that was taught each of an object's traits must be, at least, for it to be foreign."""
 
@@ -75,11 +75,11 @@ def survey(empty: EmptyFrames, examples: Sequence[Example], good: str | None, pr
     alike = [usual] if good else list(classes.values())
     shaped = product == "part" or (product == "auto" and all(_mismatch(views) < SAME_SHAPE for views in alike))
     if shaped:
-        side = side_for(1.1 * np.quantile([math.exp(view.traits[LENGTH]) for view in usual], 0.9) + 4 * shrink)
+        side = side_for(1.1 * np.quantile([math.exp(view.traits[LENGTH]) for view in usual], 0.9) + 2 * RIM * shrink)
     else:
-        side = max(LEAST_TEXTURE, round(np.median([max(view.box[2:]) for view in usual]) / STEP) * STEP)
+        side = side_for(np.quantile([max(view.box[2:]) for view in usual], 0.25))
     sizes = sizes.model_copy(update={"most": CLUMP * largest})
-    return ObjectSpec(belt=belt, sizes=sizes, shaped=shaped, side=side, usual=[])
+    return ObjectSpec(belt=belt, sizes=sizes, shaped=shaped, side=max(side, LEAST_SIDE), usual=[])
 
 
 def without_crumbs(views: Sequence[View]) -> list[View]:

@@ -41,6 +41,8 @@ MAX_GOOD_PARTS = 400
 """A part's table keeps every cell, so this bounds memory and the training state."""
 SMALL_IMAGE = 128
 """Images with no side this long are enlarged twofold, or they would have too few cells."""
+SMALL_OBJECT = 80
+"""The same for the pictures of loose objects, which are many."""
 MIN_CELLS = 4
 """A window must be wider than the reach of the descriptors' mirrored padding."""
 
@@ -73,12 +75,13 @@ def train(data: Path, output: Path, settings: Settings | None = None, progress: 
     examples = pictures.examples
     if pictures.objects:
         is_aligned = pictures.objects.shaped and not settings.no_good_class
-        settings = replace(settings, roi=None, product="part" if is_aligned else "surface")
+        scale = settings.scale or (None if is_aligned else 2 if pictures.objects.side < SMALL_OBJECT else 1)
+        settings = replace(settings, roi=None, product="part" if is_aligned else "surface", scale=scale)
     classes = find_classes(examples, data, settings.good, settings.no_good_class)
     check_labels(examples, classes)
     good = [example for example in examples if classes.good in example.labels]
     vouched = vouched_for(pictures.named_by(settings.really_good), (example.path for example in good))
-    audited = audit(examples, progress)
+    audited = audit(examples, progress, any_size=bool(pictures.objects))
     examples = audited.examples
     _check_enough([example for example in examples if example.path not in vouched], classes, data)
 

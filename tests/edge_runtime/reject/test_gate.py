@@ -19,12 +19,12 @@ class Bench:
         self.spans, self.frontier_mm, self.judging, self.planning, self.broken = spans, inf, True, True, set()
         self.gate = Gate(RejectConfig(host="plc", **settings), self, [GATE], lambda: self.now_s)
 
-    def read(self, coil):
+    def read(self, coil, _count):
         self.now_s += self.answer_s()
-        return self.coils.get(coil, False) if self.up else None
+        return [self.coils.get(coil, False)] if self.up else None
 
-    def write(self, coil, on):
-        half_s = self.answer_s() / 2
+    def write(self, coil, values):
+        (on,), half_s = values, self.answer_s() / 2
         if self.up and coil not in self.broken and on != self.coils.get(coil, False):
             self.coils[coil] = on
             self.edges.append((coil, self.now_s + half_s, on))

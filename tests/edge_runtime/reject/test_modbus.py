@@ -43,12 +43,13 @@ def server(monkeypatch):
 
 def test_a_bad_address_and_a_dead_server_are_failures_and_the_link_mends(server):
     coils = ModbusCoils(RejectConfig(host="127.0.0.1", port=server.port))
-    assert (coils.write(2, True), coils.read(2), coils.read(3)) == (True, True, False)
-    assert (coils.write(60_000, True), coils.read(60_000)) == (False, None)
+    assert (coils.write(2, [True]), coils.read(2, 1), coils.read(3, 1)) == (True, [True], [False])
+    assert (coils.write(4, [True, False, True]), coils.read(4, 3)) == (True, [True, False, True])
+    assert (coils.write(60_000, [True]), coils.read(60_000, 1)) == (False, None)
     server.stop()
-    assert (coils.write(2, False), coils.read(2)) == (False, None)
+    assert (coils.write(2, [False]), coils.read(2, 1)) == (False, None)
     server.start()
-    assert coils.read(2) is False
+    assert coils.read(2, 1) == [False]
     coils.close()
 
 
@@ -56,8 +57,8 @@ def test_a_late_answer_is_not_taken_for_the_next_one(monkeypatch):
     with Plc() as plc:
         coils = ModbusCoils(RejectConfig(**plc.settings))
         plc.delay_s, plc.coils[1] = 1, True
-        assert coils.read(1) is None
+        assert coils.read(1, 1) is None
         plc.delay_s = 0
         monkeypatch.setattr(modbus, "TIMEOUT_S", 30)
-        assert coils.read(2) is False
+        assert coils.read(2, 1) == [False]
         coils.close()

@@ -319,4 +319,4 @@ def test_a_doubtful_split_is_refused(tmp_path, splits, message):
 def test_a_threshold_is_set_on_good_validation_rows_and_never_on_masks(tmp_path):
     write(tmp_path, split_table("train", "val", "test", "val") | {"ok/1.png": PHOTO, "ok/1_GT.png": BLANK})
     for data, name in (("set.csv", "b.png"), ("ok", "1.png")):
-        assert [frame.path.name for frame in read_good(tmp_path / data, "good")[0]] == [name]
+        assert [path.name for path in read_good(tmp_path / data, "good")[0]] == [name]
