@@ -42,8 +42,8 @@ class Scene:
 class Finder:
     """Finds objects on one belt. Threads may share it."""
 
-    def __init__(self, belt: EmptyBelt, sizes: Sizes) -> None:
-        self._belt, self._sizes = belt, sizes
+    def __init__(self, belt: EmptyBelt, sizes: Sizes, *, shaped: bool = False) -> None:
+        self._belt, self._sizes, self._shaped = belt, sizes, shaped
         self._surface = Surface(belt)
         self._area = (belt.still[..., 3] > 0).view(np.uint8)
 
@@ -53,7 +53,7 @@ class Finder:
         small, planes = measure(pixels, shrink)
         area = self._area if is_frame else np.ones(small.shape[:2], np.uint8)
         departure = self._surface.compare(planes, area, is_frame=is_frame)
-        outlines = find_outlines(departure, area, self._sizes, shrink)
+        outlines = find_outlines(departure, area, self._sizes, shrink, shaped=self._shaped)
         traits = np.empty((len(outlines), TONES + len(planes)))
         stack = cv2.merge(planes) if outlines else small
         for row, outline in zip(traits, outlines, strict=True):

@@ -30,7 +30,7 @@ class ObjectJudge:
         self.spec = info.objects
         self._info = info
         self._explain = explain
-        self._finder = Finder(self.spec.belt, self.spec.sizes)
+        self._finder = Finder(self.spec.belt, self.spec.sizes, shaped=self.spec.shaped)
         self._lowest, self._highest = np.array(self.spec.usual).T
 
     def find(self, frame: Frame) -> Scene:

@@ -42,7 +42,7 @@ def cut_out(scene: Scene, index: int, spec: ObjectSpec) -> CutOut:
     shrink, pad = scene.shrink, RIM * spec.shaped
     mask: Mask = np.pad(scene.outlines[index].mask, pad).astype(np.float32)
     if spec.shaped:
-        mask = cv2.blur(cv2.dilate(mask, np.ones((3, 3), np.uint8)), (3, 3))
+        mask = cv2.blur(cv2.dilate(mask, np.ones((3, 3), np.uint8)), (3, 3)) * _free_of_neighbours(scene, index)
     cover = cv2.resize(mask, None, fx=shrink, fy=shrink)
     x, y = (start - pad * shrink for start in scene.box(index)[:2])
     side = max(spec.side, side_for(max(cover.shape)))
@@ -60,3 +60,13 @@ def cut_out(scene: Scene, index: int, spec: ObjectSpec) -> CutOut:
     patch = picture[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
     patch[:] = cv2.blendLinear(scene.pixels[rows, columns], patch, cover, 1 - cover).reshape(patch.shape)
     return CutOut(picture, (left, top, side, side))
+
+
+def _free_of_neighbours(scene: Scene, index: int) -> Mask:
+    """Over an outline and its RIM, where no other object lies."""
+    free = np.ones(np.add(scene.small.shape[:2], 2 * RIM), np.uint8)
+    for other in (*scene.outlines[:index], *scene.outlines[index + 1 :]):
+        left, top, right, bottom = (edge + RIM for edge in other.edges)
+        free[top:bottom, left:right] &= 1 - other.mask
+    left, top, right, bottom = scene.outlines[index].edges
+    return free[top : bottom + 2 * RIM, left : right + 2 * RIM]

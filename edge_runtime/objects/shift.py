@@ -10,8 +10,10 @@ from edge_runtime.objects.outlines import Outline
 
 Array: TypeAlias = Any
 
-SAME_BOX, STANDING = 0.45, 0.85
-"""Boxes are of one object from this overlap on, as a share of their union; and of one that has not moved from this."""
+SAME_BOX = 0.45
+"""Boxes are of one object from this overlap on."""
+STANDING = 2
+"""An object has not moved if no edge has by more than this."""
 ALIKE = np.array([0.12, 0.15, 0.15, 0.3])
 """How much two views of one object differ in their first traits: length, slimness, brightness and grain."""
 CANDIDATES = 6
@@ -48,8 +50,12 @@ class Comparison:
         self._known, self._seen, self._size = known, seen, size
         self._whole = ~known.cut.any(axis=1)[:, None] & ~seen.cut.any(axis=1)
         self._alike = self._whole & (np.abs(known.traits[:, None] - seen.traits) < ALIKE).all(axis=2)
+        sides = [each.edges[:, 2:] - each.edges[:, :2] for each in (known, seen)]
+        self._alike &= (np.abs(sides[0][:, None] - sides[1]) <= STANDING + ALIKE[0] * sides[1]).all(axis=2)
         self.tells_objects_apart = bool(self._alike.sum() < self._whole.sum() / 2)
-        self.standing = (self._overlaps(np.zeros(2))[0] > STANDING) & (self._alike | ~self._whole)
+        self.standing = (np.abs(known.edges[:, None] - seen.edges) <= STANDING).all(axis=2) & (
+            self._alike | ~self._whole
+        )
         """(known, seen): the pairs that are in one place in the picture. The belt may be running under them."""
 
     def best_shift(self, expected: Array, heading: Array | None) -> tuple[Array | None, bool]:
@@ -72,15 +78,17 @@ class Comparison:
         return (best[1], best[2]) if best[0] > -(0 if heading is None else UNRELATED) - 1e-9 else (None, False)
 
     def _overlaps(self, shift: Array) -> tuple[Array, Array]:
-        """Each pair's common area as a share of their union, and the share of each known box that is in view."""
+        """Each pair's common area, and the share of each known box that is in view.
+
+        The former is a share of their union or, if the picture's edge cuts either, of the smaller.
+        """
         moved, seen = self._known.edges + np.tile(shift, 2), self._seen.edges
         known = moved.clip(0, np.tile(self._size, 2))
         sides = np.minimum(known[:, None, 2:], seen[:, 2:]) - np.maximum(known[:, None, :2], seen[:, :2])
         common = np.maximum(sides[..., 0], 0) * np.maximum(sides[..., 1], 0)
-        # Of an object that was cut, only as much can be compared as both frames show.
-        before = np.concatenate([np.maximum(shift, 0), self._size + np.minimum(shift, 0)])
-        shown = np.where(self._known.cut.any(axis=1)[:, None], _areas(_clipped(seen, before)), _areas(seen))
-        return common / np.maximum(_areas(known)[:, None] + shown - common, 1), _areas(known) / _areas(moved)
+        first, second = _areas(known)[:, None], _areas(seen)
+        whole = np.where(self._whole, first + second - common, np.minimum(first, second))
+        return common / np.maximum(whole, 1), first[:, 0] / _areas(moved)
 
     def _weigh(self, shift: Array) -> tuple[float, float, Array]:
         """How many objects speak for a shift and against it, and the shift that the former show."""
@@ -123,7 +131,3 @@ def _quality(support: float, against: float) -> float:
 
 def _areas(edges: Array) -> Array:
     return (edges[:, 2] - edges[:, 0]) * (edges[:, 3] - edges[:, 1])
-
-
-def _clipped(edges: Array, bounds: Array) -> Array:
-    return np.minimum(np.maximum(edges, np.tile(bounds[:2], 2)), np.tile(bounds[2:], 2))

@@ -28,7 +28,7 @@ class EmptyBelt(BaseModel):
     limit: PositiveFloat
     """What differs from the belt by this many deviations is not belt."""
     still_png: bytes
-    """The usual shrunk frame, with a last channel that is 0 beside the belt."""
+    """The usual shrunk frame, with the grain as a last channel. That is 0 beside the belt."""
 
     @cached_property
     def still(self) -> NDArray[np.uint8]:

@@ -24,8 +24,8 @@ BRIGHTNESS, GRAIN = 0, 1
 LOG = np.log(np.arange(256, dtype=np.float32) + 8)
 """The offset keeps the noise of black pixels from counting as contrast. All levels below are such logarithms."""
 LEAST_DEVIATIONS = np.array([0.02, 0.08, 0.025, 0.025])
-DRIFT = np.array([0.6, 0.5, 0.12, 0.12], np.float32)
-"""How far each level of the belt usually strays from that in training."""
+DRIFT = np.array([0.6, 0.9, 0.12, 0.12], np.float32)
+"""How far each level of the belt usually strays from that in training. Motion blur takes much of the grain."""
 LOOSE = np.array([0.3, 0.4, 0.1, 0.1])
 """What is within this of the belt's levels may be belt in other light."""
 DEEPEST_SHADOW, BRIGHTEST_GLARE, STRONGEST_TINT = 1.2, 0.7, 0.35
@@ -48,10 +48,12 @@ class Departure:
     unlike: Mask
     sure: Mask
     """The part of that which no shadow or dust explains."""
+    contrast: Plane
+    """The sum of squares of brightness and hues, in deviations."""
     belt: Mask
     """Where it is plainly belt."""
-    deviations: list[float]
-    """The belt's own, in this frame."""
+    changes: list[Plane]
+    """Each plane less the belt's level around it."""
 
 
 def measure(pixels: Pixels, shrink: int) -> tuple[Pixels, list[Plane]]:
@@ -77,7 +79,7 @@ class Surface:
         self._belt = belt
         self._count = len(belt.levels)
         brightness, *hues = _tones(np.ascontiguousarray(belt.still[..., : self._count - 1]))
-        self._still = [brightness, belt.levels[GRAIN], *hues]
+        self._still = [brightness, LOG[belt.still[..., 3]], *hues]
 
     def compare(self, planes: Sequence[Plane], area: Mask, *, is_frame: bool) -> Departure:
         """The planes of `measure`, within `area`. Unless `is_frame`, they are of a photo of some piece of the belt.
@@ -106,10 +108,12 @@ class Surface:
             gross |= np.abs(hue) > STRONGEST_TINT
         strongest = cv2.dilate(squares, _NEAR)
         is_glow = (squares < GLOW**2 * strongest) & (strongest > (belt.limit / GLOW) ** 2)
-        coarser = np.maximum(grain, 0) / deviations[GRAIN]
+        # Blur takes the grain unevenly, and what keeps its own is no object.
+        blur = max(0, min(0, offsets[BRIGHTNESS]) - offsets[GRAIN])
+        coarser = np.maximum(grain - blur, 0) / deviations[GRAIN]
         sharp = (steps > max(LEAST_EDGE, belt.limit * usual_step)) | (coarser > belt.limit)
         unlike = ((squares + np.square(coarser) > belt.limit**2) & ~is_glow).view(np.uint8) & area
-        return Departure(unlike, unlike & (cv2.dilate(sharp.view(np.uint8), _NEAR) | gross), likely, deviations)
+        return Departure(unlike, unlike & (cv2.dilate(sharp.view(np.uint8), _NEAR) | gross), squares, likely, changes)
 
 
 def _halved(picture: Pixels) -> Any:

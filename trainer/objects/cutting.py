@@ -46,7 +46,7 @@ def cut_examples(
 ) -> Cut:
     """Replace the pictures in `folder` by those of the objects in `examples`."""
     clear_pictures(folder)
-    finder = Finder(spec.belt, spec.sizes)
+    finder = Finder(spec.belt, spec.sizes, shaped=spec.shaped)
     unmarked = are_unmarked_good(examples, good)
 
     def saved(example: Example, stored: StoredFrame, own: CutOut, view: View | None) -> Example:

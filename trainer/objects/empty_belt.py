@@ -10,13 +10,27 @@ from edge_runtime.errors import BeltsightError, FrameError
 from edge_runtime.frames.prepare import Box, FrameSpec, Pixels, bits_used
 from edge_runtime.objects.finder import Finder
 from edge_runtime.objects.spec import EmptyBelt, Shrink, Sizes
-from edge_runtime.objects.surface import LEAST_DEVIATIONS, LEAST_EDGE, LOOSE, Mask, Surface, measure, steepness
+from edge_runtime.objects.surface import (
+    GRAIN,
+    LEAST_DEVIATIONS,
+    LEAST_EDGE,
+    LOG,
+    LOOSE,
+    Mask,
+    Surface,
+    measure,
+    steepness,
+)
 from trainer.data.videos import evenly_spaced_frames
 
 MAX_FRAMES = 40
 LEAST_SIDE = 64
 LIMITS = (4.0, 5.0, 6.0, 8.0)
 """The lowest at which the empty belt shows no objects is taken."""
+TAIL, TAIL_DEVIATIONS = 0.99, 2.58
+"""A deviation is judged by this quantile, since it is the belt's rare marks that pass for objects."""
+SPECK = 9
+"""In shrunk pixels. Nothing smaller is ever an object."""
 STRIP = 0.15
 """A smooth part of the picture is belt too if it is like the main one, and has this share of its size."""
 
@@ -63,7 +77,13 @@ class EmptyFrames:
         area = _belt_area(planes, self.roi and tuple(round(each / shrink) for each in self.roi))
         if not area.any():
             raise BeltsightError(f"{self.path}: shows no plain belt. Give frames of the belt with nothing on it.")
-        picture = np.dstack([np.broadcast_to(still, (*area.shape, 3)), area * 255])
+        grain = cv2.blur(planes[GRAIN], (9, 9))
+        picture = np.dstack(
+            [
+                np.broadcast_to(still, (*area.shape, 3)),
+                area * np.interp(grain, LOG, range(256)).clip(1).round().astype(np.uint8),
+            ]
+        )
         belt = EmptyBelt(
             frame=self.spec,
             frame_size=self.frames[0].shape[1::-1],
@@ -73,15 +93,20 @@ class EmptyFrames:
             limit=LIMITS[0],
             still_png=cv2.imencode(".png", picture)[1].tobytes(),
         )
-        for _ in range(3):  # a frame's own deviations are measured only up to a few times the usual ones
+        for _ in range(2):  # what is taken for belt depends on the deviations
             surface = Surface(belt)
-            each = [surface.compare(planes, area, is_frame=True).deviations for planes in measured]
-            belt = belt.model_copy(update={"deviations": np.median(each, axis=0).tolist()})
+            changes = np.hstack(
+                [np.array(surface.compare(each, area, is_frame=True).changes)[:, area > 0] for each in measured]
+            )
+            deviations = np.maximum(
+                np.quantile(np.abs(changes), TAIL, axis=1) / TAIL_DEVIATIONS, LEAST_DEVIATIONS[: len(planes)]
+            )
+            belt = belt.model_copy(update={"deviations": deviations.tolist()})
         return belt
 
     def without_phantoms(self, belt: EmptyBelt, sizes: Sizes) -> EmptyBelt:
         """With a limit that takes none of the belt's own marks for an object, nor would if they were twice the size."""
-        strict = sizes.model_copy(update={"least": sizes.least / 2})
+        strict = sizes.model_copy(update={"least": max(SPECK * belt.shrink**2, sizes.least / 2)})
         for limit in LIMITS:
             finder = Finder(belt := belt.model_copy(update={"limit": limit}), sizes if limit == LIMITS[-1] else strict)
             if not (marked := [scene for frame in self.frames if (scene := finder.find(frame)).outlines]):

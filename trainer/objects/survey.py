@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
@@ -17,22 +17,21 @@ from edge_runtime.objects.spec import EmptyBelt, ObjectSpec, Shrink, Sizes
 from trainer.data.example import Example
 from trainer.data.videos import evenly_spaced_frames
 from trainer.features.table import at_most
-from trainer.objects.empty_belt import EmptyFrames
+from trainer.objects.empty_belt import SPECK, EmptyFrames
 from trainer.objects.views import View, are_unmarked_good, in_photo
 from trainer.progress import in_parallel, silent
 
 MAX_PHOTOS, VIDEO_FRAMES = 60, 30
 """Of each class, and of each video."""
-SHRINKS: tuple[Shrink, ...] = (16, 8, 4, 2)
-LEAST_SHRUNK_SIDE = 14
-"""Frames are shrunk as far as leaves the smaller objects the area of a square with this side."""
-SPECK = 9
-"""In shrunk pixels. Nothing smaller is ever an object."""
+SHRINKS: tuple[Shrink, ...] = (2, 4, 8, 16)
+SHRUNK_PIXELS, LEAST_THICKNESS = 50_000, 7
+"""Frames are shrunk to this many pixels, but no further than leaves the thinner objects this many across."""
 DIRT, CRUMB, PIECE, CLUMP = 0.04, 0.2, 0.6, 1.3
 """Against the smaller objects' area: what is no object, what is not learnt from, and the least that is split off. Then
 a clump against the largest."""
-SAME_SHAPE = 0.035
-"""Objects have a shape if their outlines usually differ by less than this share of their radius."""
+SAME_SHAPE, OWN_SHAPE = 0.015, 0.25
+"""Objects have a shape if their outlines differ by this share of their radius at most, plus this share of how much
+they differ from a circle."""
 DIRECTIONS = 72
 LEAST_SIDE = 48
 TRAIT_ROOM = np.array([0.4, 0.5, 0.8, 0.8, 0.2, 0.2])
@@ -64,8 +63,11 @@ def survey(empty: EmptyFrames, examples: Sequence[Example], good: str | None, pr
 
     belt = empty.learn(4)
     speck = SPECK * belt.shrink**2
-    smaller = _smaller_area(views_by_class(belt, Sizes(least=speck, piece=1e12, most=1e12)), good)
-    shrink = next((each for each in SHRINKS if math.sqrt(smaller) / each >= LEAST_SHRUNK_SIDE), SHRINKS[-1])
+    unsplit = views_by_class(belt, Sizes(least=speck, piece=1e12, most=1e12))
+    smaller = _of_the_smaller(unsplit, good, lambda view: view.area)
+    shrink = _shrink(
+        belt.frame_size, _of_the_smaller(unsplit, good, lambda view: view.area / math.exp(view.traits[LENGTH]))
+    )
     sizes = Sizes(least=max(SPECK * shrink**2, DIRT * smaller), piece=PIECE * smaller, most=1e12)
     belt = empty.without_phantoms(belt if shrink == belt.shrink else empty.learn(shrink), sizes)
     classes = views_by_class(belt, sizes)
@@ -73,7 +75,7 @@ def survey(empty: EmptyFrames, examples: Sequence[Example], good: str | None, pr
     usual = classes.get((good,) if good else ()) or [view for views in classes.values() for view in views]
     largest = max(float(np.quantile([view.area for view in views], 0.98)) for views in classes.values())
     alike = [usual] if good else list(classes.values())
-    shaped = product == "part" or (product == "auto" and all(_mismatch(views) < SAME_SHAPE for views in alike))
+    shaped = product == "part" or (product == "auto" and all(map(_have_a_shape, alike)))
     if shaped:
         side = side_for(1.1 * np.quantile([math.exp(view.traits[LENGTH]) for view in usual], 0.9) + 2 * RIM * shrink)
     else:
@@ -101,21 +103,32 @@ def with_usual_traits(spec: ObjectSpec, views: Sequence[View]) -> ObjectSpec:
     return spec.model_copy(update={"usual": list(map(tuple, bounds.tolist()))})
 
 
-def _smaller_area(classes: dict[tuple[str, ...], list[View]], good: str | None) -> float:
-    """Of the good objects, since a defective one may be a fragment; or else of the class with the smallest."""
+def _shrink(frame_size: tuple[int, int], thickness: float) -> Shrink:
+    for shrink in SHRINKS:
+        if math.prod(frame_size) / shrink**2 <= SHRUNK_PIXELS or thickness / shrink < 2 * LEAST_THICKNESS:
+            break
+    return shrink
+
+
+def _of_the_smaller(
+    classes: dict[tuple[str, ...], list[View]], good: str | None, size: Callable[[View], float]
+) -> float:
+    """A size of the smaller good objects, since a defective one may be a fragment; or else of the smallest class."""
     counted = [classes[good,]] if good and (good,) in classes else classes.values()
-    return min(float(np.quantile([view.area for view in views], 0.1)) for views in counted)
+    return min(float(np.quantile(list(map(size, views)), 0.1)) for views in counted)
 
 
-def _mismatch(views: Sequence[View]) -> float:
-    """How much two objects' outlines usually differ, as a share of their radius, once one is turned onto the other."""
+def _have_a_shape(views: Sequence[View]) -> bool:
+    """Whether two objects' outlines usually match, once one is turned onto the other."""
     reaches = np.array([_reaches(views[index].outline) for index in at_most(np.arange(len(views)), MAX_PHOTOS)])
     if len(reaches) < 2:
-        return 0
+        return True
     turned = np.array([np.roll(reaches, turn, axis=1) for turn in range(DIRECTIONS)])
     pairs = np.array([np.abs(turned - one).mean(axis=2).min(axis=0) / one.mean() for one in reaches])
     # The nearest quarter, so that a product may have a few variants.
-    return float(np.median(np.quantile(np.sort(pairs, axis=1)[:, 1:], 0.25, axis=1)))
+    mismatch = np.median(np.quantile(np.sort(pairs, axis=1)[:, 1:], 0.25, axis=1))
+    unroundness = np.abs(reaches / reaches.mean(axis=1, keepdims=True) - 1).mean()
+    return bool(mismatch < SAME_SHAPE + OWN_SHAPE * unroundness)
 
 
 def _reaches(outline: Outline) -> NDArray[np.floating]:
