@@ -66,7 +66,8 @@ class Splitter:
             return []
         kept = np.bincount(cores[relief > level / NECKS[-1]], minlength=count) > 0
         while kept.sum() > 1:
-            nearest = cv2.distanceTransformWithLabels((~kept).view(np.uint8).take(cores), cv2.DIST_L2, 3)[1] * mask
+            between: Mask = (~kept).view(np.uint8).take(cores)
+            nearest = cv2.distanceTransformWithLabels(between, cv2.DIST_L2, 3)[1] * mask
             pieces = [(nearest == number).view(np.uint8) for number in range(1, kept.sum() + 1)]
             areas = [cv2.countNonZero(piece) + cv2.minMaxLoc(hidden, piece)[1] for piece in pieces]
             if min(areas) >= self.least:

@@ -94,11 +94,11 @@ def _lump(label: str, rng: np.random.Generator) -> tuple[Any, Any]:
     cover = cv2.GaussianBlur(cv2.fillPoly(np.zeros((SIDE, SIDE), "f"), [outline.astype(np.int32)], [1]), (3, 3), 0.7)
     broad, fine = _noise(SIDE, SIDE, 14, rng), _noise(SIDE, SIDE, 3, rng)
     if label == "coal":
-        tone, colour = rng.uniform(22, 36) + 5 * broad + rng.uniform(45, 70) * (fine - 0.5).clip(0), (1, 1, 1)
+        tone, colour = rng.uniform(22, 36) + 5 * broad + rng.uniform(45, 70) * (fine - 0.5).clip(0), (1.0, 1.0, 1.0)
     elif label == "gangue":
-        tone, colour = rng.uniform(62, 95) + 7 * broad + 4 * fine, (1, 1, 1)
+        tone, colour = rng.uniform(62, 95) + 7 * broad + 4 * fine, (1.0, 1.0, 1.0)
     else:
-        tone, colour = 75 + 9 * _noise(1, SIDE, 3, rng) + 3 * fine, (1, 2, 2.7)
+        tone, colour = 75 + 9 * _noise(1, SIDE, 3, rng) + 3 * fine, (1.0, 2.0, 2.7)
     return tone[..., None] * np.array(colour, np.float32), cover
 
 
