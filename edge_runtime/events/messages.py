@@ -130,10 +130,14 @@ class RollEvent(Event):
     roll: str
     action: Literal["start", "end"]
     width_mm: float | None = None
-    """From the command, or else the width that the cameras see."""
+    """From the command, or else from the first to the last edge that the cameras inspect."""
     length_mm: float | None = None
     """At the end, where the belt is followed."""
     defects: int | None = None
     """At the end: how many defect events the roll had, so that a subscriber can tell that it has them all."""
     gaps: int | None = None
     """At the end: how many gap events the roll had."""
+    extents: int | None = None
+    """At the end: how many extent events the roll had."""
+    inspected_width_mm: float | None = None
+    """The widest unbroken stretch across the belt that the cameras inspect. A wider roll was not wholly seen."""

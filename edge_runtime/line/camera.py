@@ -231,6 +231,7 @@ class CameraLogic:
         self._close_books()
         tally = self.progress.tally
         tally.length_mm = max(0, reading_mm - tally.origin_mm) if self.config.follows_belt else None
+        tally.across_mm = self.picture.inspected.near, self.picture.inspected.far
         self.progress.tally = Tally(change.started.roll if change.started else None, reading_mm)
         self._rolls.passed(change, self.name, tally)
         self._begun = True

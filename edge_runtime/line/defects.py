@@ -67,6 +67,7 @@ class Defects:
             self._findings.append(
                 DefectRevised(self._name, roll, track.id, at_s, best.labels, best.score, self._place(best.patch))
             )
+            self._progress.tally.extents += 1
 
     def _place(self, patch: Patch) -> Place:
         return patch.place(self._progress.tally.origin_mm if self._camera.follows_belt else None)

@@ -67,6 +67,8 @@ class RollChanged:
     length_mm: float | None = None
     defects: int | None = None
     gaps: int | None = None
+    extents: int | None = None
+    inspected_width_mm: float | None = None
 
 
 Finding = DefectFound | DefectRevised | GapFound | NearMiss | RollChanged

@@ -1,11 +1,14 @@
 """Rolls and batches, which all of a station's cameras share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from edge_runtime.belt.geometry import Picture
 from edge_runtime.events.commands import RollCommand
 from edge_runtime.line.findings import Finding, RollChanged
 from edge_runtime.line.state import LineState, Roll, RollChange, Tally
+
+SEAM_MM = 1
+"""Two cameras whose views are no further apart than this count as one."""
 
 
 class Rolls:
@@ -18,8 +21,7 @@ class Rolls:
         self._state = state
         self._cameras = pictures.keys()
         self._findings = findings
-        views = [picture.whole for picture in pictures.values() if picture.whole.width]
-        self._seen_mm = round(max(v.far for v in views) - min(v.near for v in views), 2) if views else None
+        self._views = {name: (picture.inspected.near, picture.inspected.far) for name, picture in pictures.items()}
         self._announce()  # the camera that a change was waiting for may have been taken out of the settings
 
     @property
@@ -56,11 +58,32 @@ class Rolls:
         changes = self._state.changes
         while changes and changes[0].tallies.keys() >= self._cameras:
             change = changes.pop(0)
+            span_mm, inspected_mm = _widths(
+                change.tallies[name].across_mm or view for name, view in self._views.items()
+            )
             if roll := change.ended:
                 tallies = change.tallies.values()
                 lengths = [round(each.length_mm, 2) for each in tallies if each.length_mm is not None]
                 counts = sum(each.defects for each in tallies), sum(each.gaps for each in tallies)
-                sizes = roll.width_mm or self._seen_mm, max(lengths, default=None)
-                self._findings.append(RollChanged("end", roll.roll, change.at_s, *sizes, *counts))
+                sizes = roll.width_mm or span_mm, max(lengths, default=None)
+                extents = sum(each.extents for each in tallies)
+                self._findings.append(
+                    RollChanged("end", roll.roll, change.at_s, *sizes, *counts, extents, inspected_mm)
+                )
             if roll := change.started:
-                self._findings.append(RollChanged("start", roll.roll, change.at_s, roll.width_mm or self._seen_mm))
+                width_mm = roll.width_mm or span_mm
+                self._findings.append(
+                    RollChanged("start", roll.roll, change.at_s, width_mm, inspected_width_mm=inspected_mm)
+                )
+
+
+def _widths(views: Iterable[tuple[float, float]]) -> tuple[float | None, float | None]:
+    """From the first edge to the last of the views (near, far), and their widest unbroken part. None with no scale."""
+    scaled = sorted((near, far) for near, far in views if far > near)
+    if not scaled:
+        return None, None
+    widest_mm, (from_mm, to_mm) = 0.0, scaled[0]
+    for near, far in scaled:
+        from_mm, to_mm = near if near > to_mm + SEAM_MM else from_mm, max(to_mm, far)
+        widest_mm = max(widest_mm, to_mm - from_mm)
+    return round(to_mm - scaled[0][0], 2), round(widest_mm, 2)

@@ -35,6 +35,9 @@ class Tally:
     defects: int = 0
     gaps: int = 0
     length_mm: float | None = None
+    extents: int = 0
+    across_mm: tuple[float, float] | None = None
+    """At the roll's end, the near and far edge of what the camera inspects."""
 
 
 @dataclass

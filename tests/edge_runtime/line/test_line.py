@@ -127,6 +127,19 @@ def test_a_roll_ends_when_its_slowest_camera_has_caught_up():
     ]
 
 
+@pytest.mark.parametrize(("offset_mm", "widths"), [(0, (6, 6)), (6, (12, 12)), (20, (26, 6))])
+def test_a_roll_says_how_wide_a_stretch_was_inspected(offset_mm, widths):
+    rig = Rig(roi=(1, 0, 6, 100), **BELT)
+    beside = rig.setups["top"].camera.model_copy(update={"across_offset_mm": offset_mm})
+    rig.setups["beside"] = Setup(beside, Picture(beside, (8, 100), (1, 0, 6, 100)))
+    rig.line = Line(rig.setups, LineState(0), 0)
+    rig.roll(0, "A")
+    rig.roll(1, "B")
+    for camera in rig.setups:
+        rig.frame(2, camera=camera)
+    assert [(each.width_mm, each.inspected_width_mm) for each in rig.found(RollChanged)] == [widths] * 3
+
+
 @pytest.mark.parametrize("clock_s", [7, 90_000])
 def test_what_is_due_and_the_rolls_length_outlast_a_reboot(clock_s):
     rig = Rig(**BELT, gate_distance_mm=1000)
