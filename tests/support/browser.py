@@ -18,6 +18,16 @@ def chromium():
         yield browser
 
 
+def button(page, name):
+    return page.get_by_role("button", name=name)
+
+
+def press(page, key):
+    """Press a key in the console's review, once the event has been on the screen for long enough to be judged."""
+    expect(page.locator(".verdicts button:disabled")).to_have_count(0)
+    page.keyboard.press(key)
+
+
 @contextmanager
 def watched_page(browser, **options):
     """A page in a profile of its own. A script's error, or a request that leaves this machine, fails the test."""

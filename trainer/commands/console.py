@@ -20,6 +20,13 @@ from trainer.commands import TrainerCommand
 @click.option("--models", type=Path, multiple=True, help="A model, or a folder of them, to teach.  [default: .]")
 @click.option("--key", type=FILE, help="The private key that signs pushes.  [default: beltsight.key]")
 @click.option("--pictures-mb", type=click.FloatRange(0), default=2048, show_default=True, help="Limit on pictures.")
+@click.option(
+    "--keep-days",
+    type=click.IntRange(0, 36500),
+    default=90,
+    show_default=True,
+    help="Then prune events that no roll's report or review needs. 0 keeps all.",
+)
 def console(
     port: int,
     host: str,
@@ -28,6 +35,7 @@ def console(
     models: tuple[Path, ...],
     key: Path | None,
     pictures_mb: float,
+    keep_days: int,
     **broker: Any,
 ) -> None:
     """Record what stations report, and serve the page on which people watch, grade rolls, and correct models."""
@@ -45,6 +53,7 @@ def console(
         models=models or (Path(),),
         key=key,
         pictures_mb=pictures_mb,
+        keep_days=keep_days,
     )
     log_to_stderr(logging.INFO)
     gc.freeze()  # or a long roll's report would wait while the collector looks through all of scikit-learn

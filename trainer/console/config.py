@@ -25,6 +25,7 @@ class ConsoleConfig:
     models: Sequence[Path] = ()
     key: Path | None = None
     pictures_mb: float = 2048
+    keep_days: int = 90
 
     def __post_init__(self) -> None:
         if self.token is None and not is_loopback(self.host):

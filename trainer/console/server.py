@@ -13,12 +13,14 @@ import uvicorn
 from edge_runtime.errors import BeltsightError
 from edge_runtime.updates.keys import load_private_key
 from trainer.console.config import ConsoleConfig
+from trainer.console.jobs import Jobs
 from trainer.console.learning.frames import Frames
 from trainer.console.learning.teacher import Teacher
 from trainer.console.records.database import Database
 from trainer.console.records.listener import Listener
+from trainer.console.records.pruning import pruning
 from trainer.console.web.app import create_app
-from trainer.console.web.routes import Parts
+from trainer.console.web.parts import Parts
 
 LAST_REQUESTS_S = 3
 
@@ -32,12 +34,13 @@ def serve(config: ConsoleConfig) -> Iterator[str]:
         closing(Database(config.state_dir)) as database,
         Listener(config, database) as listener,
         Frames(config, database) as frames,
+        pruning(database, config.keep_days),
         _listen(config) as listening,
         ThreadPoolExecutor(1) as pool,
     ):
-        teacher = Teacher(config, database, frames)
+        teacher = Teacher(config, database, frames, listener)
         threading.Thread(target=teacher.library.models, name="library").start()  # spares the first page the wait
-        app = create_app(Parts(config, database, listener, frames, teacher))
+        app = create_app(Parts(config, database, listener, frames, teacher, Jobs()))
         settings = uvicorn.Config(
             app, log_config=None, lifespan="off", ws="none", timeout_graceful_shutdown=LAST_REQUESTS_S
         )

@@ -8,10 +8,8 @@ from edge_runtime.mqtt.subscriber import Subscriber
 from edge_runtime.updates.keys import generate_keys
 from tests.support.browser import chromium, watched_page
 from tests.support.stations import HandFedCamera, running, station_config, write_model
-from tests.trainer.console.rig import Script, open_console
+from tests.trainer.console.rig import PATIENT_CAMERA, Script, open_console
 from trainer.console.records.database import Database
-
-PATIENT_CAMERA = {"max_frame_age_s": 3600, "silence_s": 3600, "frozen_s": 0, "workers": 1}
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import cv2
 import httpx
 
 from edge_runtime.events.messages import Extent, Gap, Place, RollEvent, Sample, new_id
+from edge_runtime.events.state import OutboxStats, Stats
 from edge_runtime.mqtt.session import Received
 from edge_runtime.mqtt.topics import topic
 from tests.support.servers import PATIENCE_S, wait_until
@@ -18,6 +19,7 @@ from trainer.console.config import ConsoleConfig
 from trainer.console.records.storing import store
 from trainer.console.server import serve
 
+PATIENT_CAMERA = {"max_frame_age_s": 3600, "silence_s": 3600, "frozen_s": 0, "workers": 1}
 INCH, YARD = 25.4, 914.4
 JPEG = cv2.imencode(".jpg", spot_frame((20, 36)))[1].tobytes()
 PICTURE = {"picture": base64.b64encode(JPEG).decode(), "picture_box": (0, 0, 64, 64)}
@@ -41,9 +43,14 @@ class Script:
 
     def extent(self, defect_id, along_mm, length_mm, **fields):
         place = Place(along_mm=along_mm, across_mm=100, length_mm=length_mm, width_mm=10)
-        return self._message(
-            Extent(**self._stamp(), camera="top", defect=defect_id, place=place, roll="A", **fields), "top", "extent"
-        )
+        extent = Extent(**self._stamp(), camera="top", defect=defect_id, place=place, **{"roll": "A"} | fields)
+        return self._message(extent, "top", "extent")
+
+    def stats(self, roll=None, depth=0, after_s=1):
+        self.time += timedelta(seconds=after_s)
+        outbox = OutboxStats(depth=depth, bytes=0, events_lost=0, pictures_dropped=0, disk_full=False)
+        stats = Stats(station=self.station, time=self.time, roll=roll, cameras={}, outbox=outbox, warnings=[])
+        return topic(self.station, "stats"), stats.to_json().encode()
 
     def gap(self, **fields):
         usual = {"camera": "top", "reason": "black", "detail": "The lamp is out.", "until": self.time, "frames": 3}
@@ -97,6 +104,14 @@ class Client(httpx.Client):
     def wait_for_events(self, count, **params):
         """The events, newest first, once there are `count`."""
         return wait_until(lambda: len(found := self.read("events", limit=2000, **params)) >= count and found)
+
+    def roll(self, action, name=None, **fields):
+        return self.tell("rolls", station="line", command={"action": action, "roll": name, **fields})
+
+    def wait_for_report(self, row=1):
+        """A roll's report, once it is no longer running."""
+        wait_until(lambda: [each for each in self.read("rolls") if each["row"] == row and "score" in each["grade"]])
+        return self.read(f"rolls/{row}")
 
     def wait_for_station(self, status="online"):
         def station():

@@ -1,7 +1,24 @@
+import math
+from collections import Counter
+
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.trainer.console.rig import INCH, YARD
-from trainer.console.rolls.four_point import Rules, defect_points, points_per_100_square_yards, total_points
+from trainer.console.rolls import four_point
+from trainer.console.rolls.four_point import Rules, points_per_100_square_yards, score_defects
+
+
+def defect_points(size_mm, is_hole, rules):
+    return four_point.defect_points(np.array([size_mm], float), np.array([is_hole]), rules)[0]
+
+
+def score(defects):
+    """Each is (along, length, width) in inches."""
+    along, length, width = np.array(defects, float).reshape(-1, 3).T * INCH
+    return score_defects(along, length, width, np.zeros(len(along), bool), Rules())
 
 
 def test_the_check_value():
@@ -27,18 +44,40 @@ def test_holes_are_known_by_name_in_any_case():
     assert not Rules(hole_classes=("Loch",)).is_hole(["hole"])
 
 
+@pytest.mark.parametrize("entry", ["hole, stain", "hole;Stain ", "hole，stain"])
+def test_a_list_in_one_entry_names_each_of_its_classes(entry):
+    assert [Rules(hole_classes=(entry,)).is_hole([name]) for name in ("hole", "stain", "slub")] == [True, True, False]
+
+
 @pytest.mark.parametrize(
     ("defects", "points"),
     [
-        ([(0, 10, 3), (900, 10, 3)], 4),
-        ([(900, 10, 3), (YARD, 10, 3)], 6),
-        ([(-5, 10, 3), (5, 10, 3)], 4),
-        ([(900, 300, 4)], 4),
-        ([(0, 2.5 * YARD, 4)], 12),
-        ([(0, 2.5 * YARD, 4), (YARD, 3 * YARD, 4), (2 * YARD, 10, 1), (4 * YARD, 10, 1)], 17),
-        ([(0, 1e9 * YARD, 4)], 4e9),
-        ([], 0),
+        ([(0, 1, 7), (35, 1, 8)], [3, 1]),
+        ([(35, 1, 7), (36, 1, 7)], [3, 3]),
+        ([(-1, 1, 1), (1, 1, 20)], [0, 4]),
+        ([(35, 2, 1)], [1]),
+        ([(21, 30, 1)], [8]),
+        ([(35, 12, 1)], [5]),
+        ([(0, 36, 1)], [4]),
+        ([(0, 90, 1)], [12]),
+        ([(0, 90, 1), (36, 108, 1), (72, 1, 1), (144, 1, 1)], [8, 8, 0, 1]),
+        ([(0, 36e6, 1)], [4e6]),
+        ([], []),
     ],
 )
-def test_a_running_yard_scores_at_most_four(defects, points):
-    assert total_points(defects) == points
+def test_a_roll_is_scored_yard_by_yard(defects, points):
+    assert score(defects).counted.tolist() == points
+
+
+@given(st.lists(st.tuples(st.integers(0, 400), st.integers(1, 12) | st.integers(1, 200), st.integers(1, 12))))
+def test_the_points_agree_with_an_inspector_who_walks_the_roll(defects):
+    yards, alone = Counter(), []
+    for along, length, width in defects:
+        parts = Counter(inch // 36 for inch in range(along, along + length)) if length > 9 else {along // 36: length}
+        own = {yard: min(math.ceil(max(inches, width) / 3), 4) for yard, inches in parts.items()}
+        yards.update(own)
+        alone.append(sum(own.values()))
+    points = score(defects)
+    assert points.alone.tolist() == alone
+    assert points.counted.sum() == sum(min(each, 4) for each in yards.values())
+    assert ((points.counted >= 0) & (points.counted <= points.alone)).all()

@@ -69,6 +69,8 @@ def test_with_a_token_no_record_is_served_without_it(broker, tmp_path):
         assert "HttpOnly" in cookie
         assert TOKEN not in cookie
         assert console.get("live").is_success
+        console.tell("sign-out")
+        assert console.get("live").status_code == 401
 
 
 def test_bad_requests_get_one_message(console):
@@ -78,6 +80,9 @@ def test_bad_requests_get_one_message(console):
         (f"events/{10**30}", "row"),
         ("events/7/frame.png", "no event 7"),
         ("rolls/7", "no roll 7"),
+        ("events?roll=7", "no roll 7"),
+        ("events.csv?roll=7", "no roll 7"),
+        ("events.csv?since=2026-03-02T10:00&until=2026-03-02T09:00", "From before To"),
         ("reviewed.zip", "no reviewed images"),
     ]:
         response = console.get(path)

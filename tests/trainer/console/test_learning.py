@@ -12,7 +12,7 @@ from tests.support.boards import board, save_all
 from tests.support.servers import wait_until
 from tests.support.spot_model import spot_frame
 from tests.support.stations import HandFedCamera, running, station_config
-from tests.trainer.console.rig import PICTURE, open_console
+from tests.trainer.console.rig import PICTURE, Script, open_console
 from trainer.data.reading import read_examples
 from trainer.demo.cloth import save_cloth_photos, simulate_cloth
 from trainer.demo.mill import chalked_cloth
@@ -27,8 +27,10 @@ def review(console, row, action, label=""):
     return console.tell(f"events/{row}/review", action=action, label=label)
 
 
-def export(console, folder):
-    zipfile.ZipFile(io.BytesIO(console.get("reviewed.zip").raise_for_status().content)).extractall(folder)
+def export(console, folder, **filters):
+    zipfile.ZipFile(io.BytesIO(console.get("reviewed.zip", params=filters).raise_for_status().content)).extractall(
+        folder
+    )
     return folder / "reviewed"
 
 
@@ -135,8 +137,46 @@ def test_a_changed_review_blocks_the_push_and_a_rollback_brings_reviews_back(loo
     review(console, chalk, "dismiss")
     again = console.tell("teach", model=taught["model"])
     assert [frame["labels"] for frame in again["result"]["frames"]] == [["good"]]
+    assert [answer["accepted"] for answer in in_use(console, taught["model"])["answers"]] == [True]
     roll_back(broker.config, "line", loom.key, camera="top")
+    assert in_use(console, loom.model)["answers"] == []
     assert in_use(console, loom.model)["untaught"] == {"relabelled": 1, "dismissed": 1}
+
+
+def test_a_tick_needs_the_right_name_and_a_taught_class_is_named_on_new_frames(loom):
+    console = loom.console
+    for frame in [*(chalked_cloth(seed) for seed in range(4)), simulate_cloth(900, ["stain"])[0]]:
+        loom.show(frame)
+    wait_until(lambda: any(event["message"]["frame"] == 4 for event in console.read("events")))
+    *chalks, stain = rows_of(console, 5)
+    for row in chalks:
+        review(console, row, "relabel", "chalk")
+    review(console, stain, "relabel", "hole")
+    mistaken = console.tell("teach", model=loom.model)["result"]["frames"][-1]
+    assert (mistaken["labels"], mistaken["after"]) == (["hole"], {"found": ["stain"], "right": False})
+
+    review(console, stain, "undo")
+    taught = console.tell("teach", model=loom.model)["model"]
+    console.tell("push", parent=loom.model, model=taught)
+    for frame in [*(chalked_cloth(seed) for seed in range(20, 26)), simulate_cloth(901, ["hole"])[0]]:
+        loom.show(frame)
+    wait_until(lambda: any(event["message"]["frame"] == 11 for event in console.read("events")))
+    named = [event["labels"] for event in reversed(console.read("events")) if event["model"] == taught]
+    assert named == [["chalk"]] * 6 + [["hole"]]
+
+
+def test_the_export_follows_the_filters_and_keeps_each_frames_labels_whole(console, belt, publish, tmp_path):
+    belt.show(np.maximum(spot_frame((4, 4)), spot_frame((52, 52))))
+    belt.show(spot_frame((20, 20), seed=1))
+    for row, name in zip(rows_of(console, 3), ["hole", "stain", "slub"], strict=True):
+        review(console, row, "relabel", name)
+    publish([Script("other").defect()])
+    review(console, *rows_of(console, 1, station="other"), "confirm")
+    own = export(console, tmp_path / "own", station="line", label="hole")
+    assert [example.labels for example in read_examples(own / "labels.csv")] == [("hole", "stain")]
+    assert not (own / "left-out.csv").exists()
+    assert not list(export(console, tmp_path / "other", station="other").rglob("*.png"))
+    assert console.get("reviewed.zip", params={"review": "dismissed"}).status_code == 409
 
 
 def test_reviews_of_another_products_model_are_not_offered(loom, publish, script):

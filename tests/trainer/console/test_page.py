@@ -6,19 +6,16 @@ import sys
 
 from playwright.sync_api import expect
 
+from tests.support.browser import button, press
 from tests.support.servers import PATIENCE_S, Process, free_port, wait_until
 from tests.support.spot_model import spot_frame
 from tests.support.stations import command, write_model
-from tests.trainer.console.rig import PICTURE, YARD, Client, open_console
+from tests.trainer.console.rig import PICTURE, YARD, Client, Script, open_console
 from trainer.demo.cloth import simulate_cloth
 from trainer.demo.mill import chalked_cloth
 
 CHALK_AT = (200, 120)
 MARKUP = "<script>window.ran=1</script><img src=x onerror=window.ran=1>"
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name)
 
 
 def test_a_false_alarm_is_dismissed_taught_and_pushed_and_its_kind_then_passes(page, loom):
@@ -34,7 +31,7 @@ def test_a_false_alarm_is_dismissed_taught_and_pushed_and_its_kind_then_passes(p
     button(page, "Dismiss: false alarm").click()
     for done in (1, 2):
         expect(page.locator(".queue .badge")).to_have_count(done)
-        page.keyboard.press("d")
+        press(page, "d")
     button(page, "Teach 3 reviews").click()
     expect(page.get_by_role("row", name="Reviewed frames").get_by_role("cell")).to_have_text(
         ["Reviewed frames", "0 of 3", "3 of 3"]
@@ -54,13 +51,25 @@ def test_a_false_alarm_is_dismissed_taught_and_pushed_and_its_kind_then_passes(p
     assert len(alarms().keys() - {16}) <= 4
     assert loom.model not in alarms().values()
 
+    page.reload()
+    pushed = page.locator(".notice.done").inner_text()
+    button(page, "Roll back…").first.click()
+    page.get_by_role("dialog").get_by_role("button", name="Roll back").click()
+    expect(page.locator(".notice.done")).to_contain_text(f"now uses model {loom.model}")
+    expect(page.locator(".notice.done")).to_be_in_viewport()
+    assert loom.model not in pushed
+
 
 def test_a_roll_is_started_ended_graded_and_printed(page, console, belt):
     page.goto(console.url)
     button(page, "Start roll").click()
+    page.get_by_label("Roll or batch").fill(" ")
+    page.keyboard.press("Enter")
+    expect(page.locator("dialog .problem")).to_contain_text("only spaces")
     page.get_by_label("Roll or batch").fill("R/17 & <b>")
     page.keyboard.press("Enter")
     expect(page.locator(".station footer a[href]")).to_have_text("R/17 & <b>")
+    assert "another name" in console.refusal("rolls", station="line", command={"action": "start", "roll": "R/17 & <b>"})
     for seed in range(20):
         belt.show(spot_frame((20, 20) if seed == 19 else None, seed=seed))
     expect(page.locator(".event")).to_have_count(1)
@@ -71,8 +80,11 @@ def test_a_roll_is_started_ended_graded_and_printed(page, console, belt):
     expect(page.locator(".map .mark")).to_have_count(1)
 
     button(page, "Rules").click()
-    page.get_by_label("Pass limit").fill("28")
+    page.get_by_label("Classes that are holes").fill("tear, spot")
+    expect(page.get_by_role("dialog")).to_contain_text("No defect has been called tear so far.")
     button(page, "Save").click()
+    expect(page.get_by_role("row", name="Total")).to_have_text("Total4")
+    assert console.read("rolls/1")["rules"]["hole_classes"] == ["tear", "spot"]
     expect(page.locator(".verdict h2")).to_have_text("Fail")
     page.emulate_media(media="print")
     expect(page.locator("nav")).to_be_hidden()
@@ -109,6 +121,11 @@ def test_a_lost_station_and_then_a_lost_console_raise_the_alarm(page, broker, tm
         expect(page.locator("#alarms")).to_contain_text("Station line is lost")
         expect(page.locator(".station")).not_to_contain_text("Inspecting")
         expect(page).to_have_title(re.compile("1 alarm"))
+        page.get_by_role("link", name="Not inspected").click()
+        expect(page.locator(".gap").first).to_contain_text("Station line is lost")
+        page.get_by_role("link", name="Review and teach").click()
+        expect(page.locator(".teaching")).to_contain_text("Last used on line, which is lost")
+        expect(page.locator(".teaching")).not_to_contain_text("Runs on")
     expect(page.locator("#alarms")).to_contain_text("This page is out of date")
 
 
@@ -130,7 +147,7 @@ def test_filters_keys_and_names_that_look_like_markup(page, console, publish, sc
     page.get_by_role("link", name="Review and teach").click()
     for shown, key in [("=1+1", "ArrowDown"), (MARKUP, "c"), ("stain", "u"), (MARKUP, "r")]:
         expect(page.locator(".stage h2")).to_have_text(shown)
-        page.keyboard.press(key)
+        press(page, key)
     page.get_by_label("A known class").fill("Stain")
     page.keyboard.press("Enter")
     expect(page.locator(".queue .badge")).to_have_text(["Relabelled"])
@@ -160,13 +177,87 @@ def test_another_page_cannot_act_or_see(page, console, publish, script, tmp_path
     assert console.read("events/1")["review"] is None
 
 
-def test_signing_in(page, broker, tmp_path):
+def test_signing_in_and_out(page, broker, publish, script, tmp_path):
     with open_console(broker.config, tmp_path, token="a token for this test") as console:
         page.goto(console.url)
         for token, answer in [("a guess", "That is not the token"), ("a token for this test", "No station has")]:
             page.get_by_label("Token").fill(token)
             button(page, "Sign in").click()
-            expect(page.locator("body")).to_contain_text(answer)
+            expect(page.locator("main")).to_contain_text(answer)
+        publish([script.gap()])
+        expect(page.locator(".alarm")).to_have_count(1)
+        cookies = page.context.cookies()
+        button(page, "Sign out").click()
+        expect(page.get_by_label("Token")).to_be_visible()
+        page.context.add_cookies(cookies)
+        page.reload()
+        expect(page.locator(".alarm")).to_have_count(1)
+        page.context.clear_cookies()
+        expect(page.get_by_label("Token")).to_be_visible()
+        assert (page.locator(".alarm").count(), page.title()) == (0, "Beltsight")
+
+
+def test_the_csv_has_the_period_that_was_just_typed(page, console, publish, script):
+    for day in (2, 3, 4):
+        script.time = script.time.replace(day=day)
+        publish([script.defect(labels=[f"day {day}"])])
+    page.goto(f"{console.url}/#live?period=between&since=2026-03-01T12:00")
+    expect(page.locator(".event")).to_have_count(3)
+    page.get_by_label("To", exact=True).fill("2026-03-03T23:00")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    assert re.findall(r"day \d(?=,255)", download.value.path().read_text("utf-8")) == ["day 3", "day 2"]
+    expect(page.locator(".event")).to_have_count(2)
+    page.get_by_label("From").fill("2026-03-09T00:00")
+    expect(page.locator(".filters")).to_contain_text("Put From before To")
+    page.get_by_label("From").press("Backspace")
+    page.get_by_label("From").press("Enter")
+    expect(page.locator(".filters")).to_contain_text("Fill in both")
+
+
+def test_an_address_that_names_nothing_says_so(page, console):
+    for view, words in [
+        ("review?row=7", "no event 7"),
+        ("review?row=x", "names no event"),
+        ("roll?row=7", "no roll 7"),
+        ("roll", "names no roll"),
+        ("live?roll=8", "no roll 8"),
+        ("review?roll=9", "no roll 9"),
+    ]:
+        page.goto(f"{console.url}/#{view}")
+        expect(page.locator("main")).to_contain_text(words)
+    page.goto(f"{console.url}/#review")
+    button(page, "Download the reviewed").click()
+    expect(page.locator(".teaching .problem")).to_contain_text("No reviewed images fit")
+
+
+def test_a_long_report_adds_up_and_prints_its_totals_first_under_a_running_head(page, console, publish, script):
+    publish(script.whole_roll(*({"along_mm": 700 * number, "length_mm": 200} for number in range(130))))
+    points = console.wait_for_report()["grade"]["points"]
+    page.goto(f"{console.url}/#roll?row=1")
+    expect(page.get_by_role("row", name="30 other defects")).to_be_visible()
+
+    def column():
+        return [int(text.split()[0]) for text in page.locator(".report td:nth-child(5)").all_inner_texts()]
+
+    assert sum(column()[:-1]) == column()[-1] == points
+    page.emulate_media(media="print")
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) > 2
+    assert (len(column()), sum(column()[:-1])) == (131, points)
+    expect(page.locator(".running-head")).to_have_css("display", "table-header-group")
+    assert page.locator(".map").bounding_box()["y"] < 400
+
+
+def test_at_768_pixels_alarms_are_slim_and_the_rolls_keep_their_words(page, console, publish):
+    for name in ("loom-1", "loom-2", "loom-3"):
+        publish(Script(name).whole_roll({"along_mm": 0}, gaps=[{}], name="R-2026-10432"))
+    page.set_viewport_size({"width": 768, "height": 1024})
+    page.goto(f"{console.url}/#rolls")
+    expect(page.get_by_role("row", name="Incomplete")).to_have_count(3)
+    expect(page.locator(".alarm")).to_have_count(3)
+    assert page.locator("#alarms").bounding_box()["height"] < 1024 / 9
+    assert max(row.bounding_box()["height"] for row in page.locator("tbody tr").all()) < 50
+    assert page.locator(".rolls").evaluate("list => list.scrollWidth <= list.clientWidth")
 
 
 def test_the_demo_shows_two_looms_that_can_be_taught(page, tmp_path):

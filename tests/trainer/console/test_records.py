@@ -12,6 +12,7 @@ from tests.trainer.console.rig import JPEG, PICTURE, Script, record
 from trainer.console.learning.reviews import Review, review_event
 from trainer.console.records.database import FORMAT_VERSION, Database
 from trainer.console.records.feed import Page, find_events, query_for
+from trainer.console.records.labels import set_class_keys
 from trainer.console.records.live import SILENT_S, Seen, acknowledge, live_view
 from trainer.console.records.losses import list_losses
 from trainer.console.records.spreadsheet import Export, as_text, events_csv
@@ -32,7 +33,7 @@ def losses(database):
         return sorted((loss["first"], loss["last"]) for loss in list_losses(db))
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0)])
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0), (0, 2, 1)])
 def test_a_defect_takes_its_latest_label_and_score_unless_it_was_reviewed(database, script, order):
     first = script.defect(100, labels=["stain"], regions=[{"box": (0, 0, 8, 8), "label": "stain", "score": 4}])
     revisions = [(["tear"], 6), (["hole"], 9)]
@@ -148,12 +149,12 @@ def test_no_cell_starts_a_formula(cell, text):
 
 def test_an_alarm_stays_until_all_of_it_is_acknowledged(database, script):
     record(database, [script.gap(), script.gap()])
-    counts = []
-    for count in (1, 2):
-        with database.writing() as db:
-            acknowledge(db, Seen(station="line", camera="top", count=count))
-        counts.append([gap["count"] for gap in live(database)["gaps"]])
-    assert counts == [[2], []]
+    with pytest.raises(BeltsightError, match="Another gap"), database.writing() as db:
+        acknowledge(db, Seen(station="line", camera="top", count=1))
+    assert [gap["count"] for gap in live(database)["gaps"]] == [2]
+    with database.writing() as db:
+        acknowledge(db, Seen(station="line", camera="top", count=2))
+    assert live(database)["gaps"] == []
     assert len(found(database, kind="gap")) == 2
 
 
@@ -163,6 +164,32 @@ def test_a_station_is_online_only_while_it_is_heard(database):
     assert [view["stations"][0]["status"] for view in views] == ["online", "silent", "unknown"]
     record(database, [("beltsight/line/status", b"")])
     assert live(database)["stations"] == []
+
+
+def test_the_card_follows_the_newer_of_the_stats_and_the_roll_events(database, script):
+    rolls = []
+    for message in [script.stats("early"), script.roll("start"), script.stats("A"), script.stats(), script.stats("B")]:
+        record(database, [message])
+        rolls.append(live(database)["stations"][0]["roll"])
+    own = {"row": 1, "name": "A"}
+    assert rolls == [{"row": None, "name": "early"}, own, own, None, {"row": None, "name": "B"}]
+
+
+def test_a_class_keeps_its_number_key(database, script):
+    record(database, [script.defect(labels=[name]) for name in ("stain", "unknown", "hole", "burr", "stain")])
+    assert live(database)["keys"] == ["stain", "hole", "burr", *[None] * 6]
+    with database.writing() as db:
+        set_class_keys(db, [None, "stain"])
+    record(database, [script.defect(labels=[name]) for name in ("hole", "slub")])
+    assert live(database)["keys"][:3] == ["slub", "stain", None]
+    with pytest.raises(BeltsightError, match="twice"), database.writing() as db:
+        set_class_keys(db, ["hole", "hole"])
+
+
+def test_the_csv_marks_utc_and_local_time(database, script):
+    record(database, [script.defect()])
+    [row] = csv.DictReader("".join(events_csv(database, Export(zone="Asia/Kolkata"))).splitlines())
+    assert (row["time"], row["local_time"]) == ("2026-03-02T08:00:01.000+00:00", "2026-03-02 13:30:01+05:30")
 
 
 def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):

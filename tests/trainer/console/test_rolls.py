@@ -86,6 +86,62 @@ def test_a_defect_scores_by_its_final_extent(database, script):
     assert report(database)["grade"]["points"] == 4
 
 
+def roll_with_an_extent(script, name, **end):
+    start, flaw = script.roll("start", name), script.defect(0, roll=name)
+    extent = script.extent(json.loads(flaw[1])["id"], 0, 500, roll=name)
+    return [start, flaw, extent, script.roll("end", name, length_mm=90_000, width_mm=900, defects=1, gaps=0, **end)]
+
+
+def verdicts(database, rolls):
+    return [report(database, row)["grade"]["verdict"] for row in range(1, rolls + 1)]
+
+
+@pytest.mark.parametrize("lost", range(4), ids=["start", "defect", "extent", "end"])
+def test_a_roll_passes_only_once_each_of_its_events_has_come_and_no_other_roll_is_blamed(database, script, lost):
+    rolls = [roll_with_an_extent(script, name, extents=1) for name in "ABC"]
+    late = rolls[1].pop(lost)
+    record(database, [message for roll in rolls for message in roll])
+    assert verdicts(database, 3) == ["pass", "incomplete", "pass"]
+    record(database, [late])
+    assert verdicts(database, 3) == ["pass"] * 3
+    assert report(database, 2)["grade"]["points"] == 4
+
+
+def test_where_a_station_does_not_count_its_extents_each_roll_that_may_own_a_lost_one_is_in_doubt(database, script):
+    rolls = [[*script.whole_roll(name="before")], *(roll_with_an_extent(script, name) for name in "ABCD")]
+    late = rolls[2].pop(2)
+    record(database, [message for roll in rolls[:3] for message in roll])
+    record(database, [*rolls[3], *rolls[4]])
+    assert verdicts(database, 5) == ["pass", "incomplete", "incomplete", "incomplete", "pass"]
+    record(database, [late])
+    assert verdicts(database, 5) == ["pass"] * 5
+
+
+def test_a_roll_that_its_station_has_left_is_closed_once_its_end_is_overdue(database, script):
+    start, *_, end = script.whole_roll()
+    found = []
+    for message in [start, script.stats(), script.stats(depth=1, after_s=60), script.stats(), end]:
+        record(database, [message])
+        found += verdicts(database, 1)
+    assert found == ["running", "running", "running", "incomplete", "pass"]
+
+
+@pytest.mark.parametrize(("width_mm", "verdict"), [(500, "fail"), (512, "fail"), (1500, "incomplete")])
+def test_a_typed_width_does_not_make_a_pass(database, script, width_mm, verdict):
+    sizes = {"width_mm": width_mm, "inspected_width_mm": 512}
+    start, flaw = script.roll("start", **sizes), script.defect(0, 300, roll="A")
+    record(database, [start, flaw, script.roll("end", length_mm=10_000, defects=1, gaps=0, extents=0, **sizes)])
+    assert verdicts(database, 1) == [verdict]
+    assert ("On that width alone, it scores 65.32." in report(database)["doubts"]) == (verdict == "incomplete")
+
+
+def test_the_rows_add_up_to_the_total(database, script):
+    record(database, script.whole_roll({"along_mm": 500, "length_mm": 9000}, {"along_mm": 2000}, {"along_mm": 20_000}))
+    full = report(database)
+    assert [(each["points"], each["points_alone"]) for each in full["defects"]] == [(44, 44), (0, 1), (1, 1)]
+    assert full["grade"]["points"] == 45
+
+
 def test_reviews_change_the_grade(database, script):
     record(database, script.whole_roll({"along_mm": 0}))
     points = []

@@ -1,4 +1,4 @@
-"""The console's SQLite file: its tables, one writer at a time, and any number of readers."""
+"""The console's SQLite file: one writer at a time, and any number of readers."""
 
 import json
 import sqlite3
@@ -12,61 +12,11 @@ from typing import Any
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.events.messages import new_id
+from trainer.console.records.migrations import MIGRATIONS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = len(MIGRATIONS)
 CACHE_KIB = 64 * 1024
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-_TABLES = f"""
-BEGIN;
--- `labels` and the place are as they stand after reviews and extents; `message` is as it came, less its picture.
-CREATE TABLE events (
-    row INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, station TEXT NOT NULL, camera TEXT,
-    time_ms INTEGER NOT NULL, roll INTEGER, model TEXT, labels TEXT NOT NULL,
-    along_mm REAL, across_mm REAL, length_mm REAL, width_mm REAL,
-    review TEXT, reviewed_ms INTEGER, frame_digest TEXT, frame_problem TEXT, message TEXT NOT NULL
-);
-CREATE INDEX events_by_time ON events (kind, time_ms);
-CREATE INDEX events_by_station ON events (kind, station, time_ms);
-CREATE INDEX events_by_roll ON events (roll, kind, time_ms) WHERE roll IS NOT NULL;
-CREATE INDEX events_reviewed ON events (kind, time_ms) WHERE review IS NOT NULL;
-CREATE TABLE labels (
-    label TEXT, kind TEXT, time_ms INTEGER, row INTEGER, station TEXT NOT NULL, PRIMARY KEY (label, kind, time_ms, row)
-) WITHOUT ROWID;
-CREATE TABLE classes (label TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE previews (row INTEGER PRIMARY KEY, jpeg BLOB NOT NULL);
-
-CREATE TABLE stations (station TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE states (topic TEXT PRIMARY KEY, message BLOB NOT NULL) WITHOUT ROWID;
-CREATE TABLE sequences (topic TEXT PRIMARY KEY, last INTEGER NOT NULL) WITHOUT ROWID;
-CREATE TABLE losses (
-    row INTEGER PRIMARY KEY, topic TEXT NOT NULL, kind TEXT NOT NULL, station TEXT NOT NULL, first INTEGER NOT NULL,
-    last INTEGER NOT NULL, time_ms INTEGER NOT NULL, roll INTEGER, acknowledged INTEGER NOT NULL DEFAULT 0
-);
-CREATE TABLE unseen_gaps (
-    station TEXT, camera TEXT, count INTEGER NOT NULL, frames REAL NOT NULL, from_ms INTEGER NOT NULL,
-    until_ms INTEGER NOT NULL, detail TEXT NOT NULL, PRIMARY KEY (station, camera)
-) WITHOUT ROWID;
-
-CREATE TABLE rolls (
-    row INTEGER PRIMARY KEY, station TEXT NOT NULL, name TEXT NOT NULL, running INTEGER NOT NULL DEFAULT 1,
-    started_ms INTEGER, ended_ms INTEGER, width_mm REAL, length_mm REAL, defects INTEGER, gaps INTEGER,
-    rules TEXT NOT NULL, grade TEXT
-);
-CREATE INDEX rolls_by_name ON rolls (station, name);
-CREATE INDEX rolls_to_grade ON rolls (running) WHERE grade IS NULL;
-
--- Each row is a model version that the console made. `root` is the first model of its line of descent.
-CREATE TABLE lessons (
-    model TEXT PRIMARY KEY, parent TEXT NOT NULL, root TEXT NOT NULL, file TEXT NOT NULL, time_ms INTEGER NOT NULL,
-    sent INTEGER NOT NULL DEFAULT 0, result TEXT NOT NULL
-);
-CREATE TABLE taught (model TEXT, row INTEGER, reviewed_ms INTEGER NOT NULL, PRIMARY KEY (model, row)) WITHOUT ROWID;
-
-CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
 
 
 class NotFoundError(BeltsightError):
@@ -128,8 +78,10 @@ class Database:
             )
         for setting in ("journal_mode = WAL", "synchronous = FULL", f"cache_size = -{CACHE_KIB}"):
             self._writer.execute(f"PRAGMA {setting}")
-        if not version:
-            self._writer.executescript(_TABLES)
+        for number, migrate in enumerate(MIGRATIONS[version:], version + 1):
+            with self.writing() as db:
+                migrate(db)
+                db.execute(f"PRAGMA user_version = {number}")
         with self.writing() as db:
             self.identity: str = note(db, "identity") or new_id()[:12]
             set_note(db, "identity", self.identity)
@@ -144,6 +96,11 @@ def note(db: sqlite3.Connection, name: str) -> Any:
 def set_note(db: sqlite3.Connection, name: str, value: Any) -> None:
     """Keep a small value."""
     db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [name, json.dumps(value)])
+
+
+def as_json(value: Any) -> str:
+    """A value as the tables hold it. Raises ValueError for a number that is not finite, which no page could read."""
+    return json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
 
 
 def to_ms(moment: datetime) -> int:

@@ -4,11 +4,12 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from trainer.console.records.database import Database, NotFoundError, to_ms
+from trainer.console.rolls.ledger import read_roll
 
 Row = Annotated[int, Field(ge=0, lt=2**63)]
 Record = dict[str, Any]
@@ -29,6 +30,12 @@ class Filter(BaseModel, frozen=True, extra="forbid"):
     review: Literal["open", "done", "confirmed", "relabelled", "dismissed"] | None = None
     roll: Row | None = None
 
+    @model_validator(mode="after")
+    def _check_period(self) -> Self:
+        if self.since and self.until and _instant_ms(self.since) > _instant_ms(self.until):
+            raise ValueError("the period ends before it begins. Put From before To")
+        return self
+
 
 class Page(Filter, frozen=True):
     """`after` is the row of the last event on the page before."""
@@ -38,8 +45,15 @@ class Page(Filter, frozen=True):
 
 
 def find_events(db: sqlite3.Connection, page: Page) -> list[Record]:
-    """One page. Its cost does not grow with the pages before it."""
+    """One page. Its cost does not grow with the pages before it. Raises NotFoundError."""
+    check_roll(db, page)
     return [as_record(row) for row in db.execute(*query_for(page))]
+
+
+def check_roll(db: sqlite3.Connection, wanted: Filter) -> None:
+    """Raises NotFoundError for an unknown roll, which would otherwise look like a roll with no defects."""
+    if wanted.roll is not None:
+        read_roll(db, wanted.roll)
 
 
 def all_events(database: Database, wanted: Filter) -> Iterator[list[Record]]:
@@ -58,8 +72,16 @@ def read_event(db: sqlite3.Connection, row: int) -> Record:
     """One event. Raises NotFoundError."""
     found = db.execute(f"SELECT {_COLUMNS} FROM events e WHERE row = ?", [row]).fetchone()
     if found is None:
-        raise NotFoundError(f"There is no event {row}. Load the page again.")
+        raise NotFoundError(f"There is no event {row}. The address is wrong, or the event was old and has been pruned.")
     return as_record(found)
+
+
+def read_reviews(db: sqlite3.Connection, rows: list[int]) -> list[dict[str, Any]]:
+    """How these events stand at present."""
+    found = db.execute(
+        "SELECT row, review, labels FROM events WHERE row IN (SELECT value FROM json_each(?))", [json.dumps(rows)]
+    )
+    return [dict(event) | {"labels": json.loads(event["labels"])} for event in found]
 
 
 def as_record(row: sqlite3.Row) -> Record:

@@ -13,6 +13,7 @@ from edge_runtime.mqtt.subscriber import ALERT_FILTERS, Subscriber
 from edge_runtime.mqtt.topics import topic
 from trainer.console.config import ConsoleConfig
 from trainer.console.records.database import Database
+from trainer.console.records.live import StationState, present_states
 from trainer.console.records.storing import store
 
 FILTERS = (*ALERT_FILTERS, topic("+", "+", "sample"))
@@ -57,6 +58,11 @@ class Listener:
     def silence_s(self, station: str) -> float:
         """For how long a station has said nothing, while the console was able to hear it."""
         return time.monotonic() - max(self._heard_s.get(station, self._deaf_until_s), self._deaf_until_s)
+
+    def states(self) -> dict[str, StationState]:
+        """How each station is at present."""
+        with self._database.reading() as db:
+            return present_states(db, self.problem, self.silence_s)
 
     def _subscribe(self, *, fatal: bool) -> None:
         try:

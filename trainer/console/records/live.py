@@ -8,10 +8,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from edge_runtime.errors import BeltsightError
 from edge_runtime.events.reading import parse
 from edge_runtime.events.state import CameraStatus, ModelState, StationStatus, Stats
-from trainer.console.records.database import note
+from trainer.console.records.database import note, to_ms
 from trainer.console.records.feed import Row
+from trainer.console.records.labels import class_keys
 
 SILENT_S = 60
 """A broker that was restarted can retain `online` for a station that died meanwhile."""
@@ -24,7 +26,19 @@ class StationState:
     status: str = "unknown"
     cameras: dict[str, CameraStatus] = field(default_factory=dict)
     stats: Stats | None = None
-    models: dict[str, str] = field(default_factory=dict)
+    model_state: ModelState | None = None
+
+    @property
+    def models(self) -> dict[str, str]:
+        """The model of each camera."""
+        return self.model_state.models if self.model_state else {}
+
+    def check_online(self, name: str) -> None:
+        """Raises BeltsightError unless the station can be given an order."""
+        if self.status == "unknown":
+            raise BeltsightError(f"The console cannot hear station {name}, so nothing was sent. Check the broker.")
+        if self.status != "online":
+            raise BeltsightError(f"Station {name} is {self.status}, so nothing was sent. Check it, and try again.")
 
 
 class Seen(BaseModel, frozen=True):
@@ -47,25 +61,49 @@ def station_states(db: sqlite3.Connection) -> dict[str, StationState]:
             case Stats():
                 states[message.station].stats = message
             case ModelState():
-                states[message.station].models = message.models
+                states[message.station].model_state = message
     return dict(sorted(states.items()))
 
 
+def present_states(
+    db: sqlite3.Connection, problem: str | None, silence_s: Callable[[str], float]
+) -> dict[str, StationState]:
+    """As `station_states`, but a station is online only while it is heard.
+
+    `problem` says why the console is not recording. It then knows no station's state.
+    """
+    states = station_states(db)
+    for name, state in states.items():
+        if state.status == "online" and (problem or silence_s(name) > SILENT_S):
+            state.status = "unknown" if problem else "silent"
+    return states
+
+
+def present_roll(db: sqlite3.Connection, station: str, state: StationState) -> dict[str, Any] | None:
+    """The roll that a station is in, by its stats or its last roll event, whichever is newer.
+
+    Its `row` is None if none of its events has come.
+    """
+    running = dict(db.execute("SELECT name, row FROM rolls WHERE station = ? AND running ORDER BY row", [station]))
+    last = "SELECT max(time_ms) FROM events INDEXED BY events_by_station WHERE kind = 'roll' AND station = ?"
+    if state.stats and to_ms(state.stats.time) > (db.execute(last, [station]).fetchone()[0] or 0):
+        name = state.stats.roll
+    else:
+        name = next(reversed(running), None)
+    return {"row": running.get(name), "name": name} if name else None
+
+
 def live_view(db: sqlite3.Connection, problem: str | None, silence_s: Callable[[str], float]) -> dict[str, Any]:
-    """`problem` says why the console is not recording. It then knows no station's state."""
-    running = "SELECT station, row, name FROM rolls WHERE running AND grade IS NULL ORDER BY row"
-    rolls = {roll["station"]: {"row": roll["row"], "name": roll["name"]} for roll in db.execute(running)}
+    """Stations, alarms, and the names that the page offers. The arguments are those of `present_states`."""
     stations = []
-    for name, state in station_states(db).items():
+    for name, state in present_states(db, problem, silence_s).items():
         status = state.status
-        if status == "online" and (problem or silence_s(name) > SILENT_S):
-            status = "unknown" if problem else "silent"
-        named = state.stats.roll if state.stats else None
         stations.append(
             {
                 "name": name,
                 "status": status,
-                "roll": rolls.get(name) or _unrecorded_roll(db, name, named),
+                "roll": present_roll(db, name, state),
+                "heard_ms": state.stats and to_ms(state.stats.time),
                 "warnings": state.stats.warnings if state.stats and status == "online" else [],
                 # A camera that was taken out of the station's file leaves its retained status behind.
                 "cameras": [_camera(state, each, status) for each in state.cameras if each in (state.models or [each])],
@@ -83,21 +121,19 @@ def live_view(db: sqlite3.Connection, problem: str | None, silence_s: Callable[[
         "malformed": note(db, "malformed") or {"count": 0},
         "known_stations": [name for (name,) in db.execute("SELECT station FROM stations")],
         "classes": [label for (label,) in db.execute("SELECT label FROM classes")],
+        "keys": class_keys(db),
     }
 
 
 def acknowledge(db: sqlite3.Connection, seen: Seen) -> None:
-    """Take an alarm off the page, unless it has grown since the person saw it. The records keep its events."""
+    """Take an alarm off the page. The records keep its events. Raises BeltsightError if it has grown since."""
     if seen.camera is None:
         db.execute("UPDATE losses SET acknowledged = 1 WHERE station = :station AND row <= :count", dict(seen))
-    else:
-        db.execute("DELETE FROM unseen_gaps WHERE (station, camera, count) = (:station, :camera, :count)", dict(seen))
-
-
-def _unrecorded_roll(db: sqlite3.Connection, station: str, name: str | None) -> dict[str, Any] | None:
-    """A roll that began before the console's first start, and has had no event since."""
-    known = db.execute("SELECT 1 FROM rolls WHERE station = ? AND name = ?", [station, name]).fetchone()
-    return {"row": None, "name": name} if name and not known else None
+        return
+    alarm = "FROM unseen_gaps WHERE (station, camera) = (:station, :camera)"
+    if db.execute(f"SELECT 1 {alarm} AND count != :count", dict(seen)).fetchone():
+        raise BeltsightError("Another gap has just been added. Read the alarm, and acknowledge it again.")
+    db.execute(f"DELETE {alarm}", dict(seen))
 
 
 def _camera(state: StationState, name: str, station_status: str) -> dict[str, Any]:

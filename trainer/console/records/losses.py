@@ -5,23 +5,25 @@ from typing import Any
 
 from edge_runtime.events.messages import Event
 from trainer.console.records.database import to_ms
+from trainer.console.rolls.ledger import regrade_between
 
 LISTED = 100
 
 
-def follow_sequence(db: sqlite3.Connection, topic: str, kind: str, event: Event, roll: int | None) -> None:
-    """Take the number of an event that is not a duplicate."""
-    number = event.sequence
-    known = db.execute("SELECT last FROM sequences WHERE topic = ?", [topic]).fetchone()
-    last = known["last"] if known else number - 1
+def follow_sequence(db: sqlite3.Connection, topic: str, kind: str, event: Event) -> None:
+    """Take the number of an event that is not a duplicate. `topic` names the series that the number belongs to."""
+    number, time_ms = event.sequence, to_ms(event.time)
+    known = db.execute("SELECT last, time_ms FROM sequences WHERE topic = ?", [topic]).fetchone()
+    last, since_ms = known or (number - 1, time_ms)
     if number > last + 1:
         db.execute(
-            "INSERT INTO losses (topic, kind, station, first, last, time_ms, roll) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            [topic, kind, event.station, last + 1, number - 1, to_ms(event.time), roll],
+            "INSERT INTO losses (topic, kind, station, first, last, since_ms, time_ms) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [topic, kind, event.station, last + 1, number - 1, since_ms, time_ms],
         )
+        regrade_between(db, event.station, since_ms, time_ms)
     # A low number that was not missed means that the station has a new outbox, and counts from 1 again.
     if number > last or not _came_late(db, topic, event):
-        db.execute("INSERT OR REPLACE INTO sequences VALUES (?, ?)", [topic, number])
+        db.execute("INSERT OR REPLACE INTO sequences VALUES (?, ?, ?)", [topic, number, time_ms])
 
 
 def list_losses(db: sqlite3.Connection) -> list[dict[str, Any]]:
@@ -33,15 +35,16 @@ def _came_late(db: sqlite3.Connection, topic: str, event: Event) -> bool:
     """If the event was thought lost, take it out of its run."""
     number = event.sequence
     loss = db.execute(
-        "SELECT row FROM losses WHERE topic = ? AND ? BETWEEN first AND last AND time_ms >= ? ORDER BY row DESC",
+        "SELECT * FROM losses WHERE topic = ? AND ? BETWEEN first AND last AND time_ms >= ? ORDER BY row DESC",
         [topic, number, to_ms(event.time)],
     ).fetchone()
     if loss:
         db.execute(
-            "INSERT INTO losses SELECT NULL, topic, kind, station, ?, last, time_ms, roll, acknowledged FROM losses"
+            "INSERT INTO losses SELECT NULL, topic, kind, station, ?, last, time_ms, acknowledged, since_ms FROM losses"
             " WHERE row = ?",
             [number + 1, loss["row"]],
         )
         db.execute("UPDATE losses SET last = ? WHERE row = ?", [number - 1, loss["row"]])
         db.execute("DELETE FROM losses WHERE first > last")
+        regrade_between(db, event.station, loss["since_ms"], loss["time_ms"])
     return loss is not None

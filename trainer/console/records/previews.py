@@ -9,7 +9,7 @@ _NOTE = "preview_bytes"
 
 
 class Previews:
-    """For one transaction, which must end with `trim`."""
+    """For one transaction, which must end with `trim` or `save`."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -24,6 +24,11 @@ class Previews:
         self._db.execute("INSERT INTO previews VALUES (?, ?)", [row, jpeg])
         self._bytes += len(jpeg)
 
+    def remove(self, row: int) -> None:
+        """Delete an event's picture, if it has one."""
+        self._bytes -= self._db.execute("SELECT total(length(jpeg)) FROM previews WHERE row = ?", [row]).fetchone()[0]
+        self._db.execute("DELETE FROM previews WHERE row = ?", [row])
+
     def trim(self, limit_bytes: int) -> None:
         """Delete the oldest until the rest fit."""
         oldest, last_row = self._db.execute("SELECT row, length(jpeg) FROM previews ORDER BY row"), 0
@@ -31,6 +36,10 @@ class Previews:
             last_row, self._bytes = found[0], self._bytes - found[1]
         oldest.close()
         self._db.execute("DELETE FROM previews WHERE row <= ?", [last_row])
+        self.save()
+
+    def save(self) -> None:
+        """Note how many bytes the pictures take."""
         set_note(self._db, _NOTE, self._bytes)
 
 

@@ -5,23 +5,29 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from datetime import tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 from trainer.console.records.database import Database, from_ms
 from trainer.console.records.feed import Filter, Record, all_events
 
 _COMMON = ("id", "time", "station", "camera", "roll")
 _JUDGED = ("labels", "score", "review", "model_labels", "along_mm", "across_mm", "length_mm", "width_mm", "boxes")
-_JUDGED_COLUMNS = (*_COMMON, *_JUDGED, "frame", "image", "model", "sequence")
-_GAP_COLUMNS = (*_COMMON, "until", "reason", "detail", "frames", "from_mm", "to_mm", "image", "sequence")
+_JUDGED_COLUMNS = (*_COMMON, *_JUDGED, "frame", "image", "model", "sequence", "local_time")
+_GAP_COLUMNS = (*_COMMON, "until", "reason", "detail", "frames", "from_mm", "to_mm", "image", "sequence", "local_time")
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after one, even between quotes.
 _FORMULA_START = re.compile(r"""(^|[;\t\r\n])(?=[ "]*[=+\-@])|^(?=[\t\r])""")
 
 
 class Export(Filter, frozen=True):
-    """`bom` starts the file with a byte order mark, without which Excel does not read it as UTF-8."""
+    """`bom` starts the file with a byte order mark, without which Excel does not read it as UTF-8.
+
+    `zone` is that of the column `local_time`, which states its offset. If it is not known here, the console's is used.
+    """
 
     bom: bool = False
+    zone: str | None = None
 
 
 def as_text(cell: str, guard: str = "'") -> str:
@@ -39,16 +45,18 @@ def csv_lines(rows: Iterable[Iterable[Any]]) -> str:
 def events_csv(database: Database, wanted: Export) -> Iterator[str]:
     """The file, in pieces: a header, then a row for each event, newest first."""
     columns = _GAP_COLUMNS if wanted.kind == "gap" else _JUDGED_COLUMNS
+    zone = ZoneInfo(wanted.zone) if wanted.zone and wanted.zone in available_timezones() else None
     yield "\ufeff" * wanted.bom + csv_lines([columns])
     for records in all_events(database, wanted):
-        cells = ([fields.get(column) for column in columns] for fields in map(_fields, records))
+        cells = (map(_fields(record, zone).get, columns) for record in records)
         yield csv_lines([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in cells)
 
 
-def _fields(record: Record) -> dict[str, Any]:
-    message = record["message"]
+def _fields(record: Record, zone: tzinfo | None) -> dict[str, Any]:
+    message, time = record["message"], from_ms(record["time_ms"])
     derived = {
-        "time": from_ms(record["time_ms"]).isoformat(timespec="milliseconds"),
+        "time": time.isoformat(timespec="milliseconds"),
+        "local_time": time.astimezone(zone).isoformat(" ", "seconds"),
         "roll": message.get("roll"),
         "labels": ";".join(record["labels"]),
         "model_labels": ";".join(message.get("labels", [])),

@@ -1,20 +1,25 @@
-"""The four-point system for grading fabric. Numbers in, numbers out."""
+"""The four-point system for grading fabric. Numbers in, numbers out. Arrays have one entry for each defect."""
 
-import math
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
+import re
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field
+
+from trainer.data.example import name_key
 
 MM_PER_INCH = 25.4
 MM_PER_YARD = 36 * MM_PER_INCH
 MAX_POINTS = 4
-"""For one defect, and for one running yard."""
+"""For one running yard."""
 STEPS_INCHES = (3, 6, 9)
 SLACK_MM = 1e-4
 """So that 76.2 mm is 3 inches, though in floating point it is a little more."""
+
+Millimetres = NDArray[np.float64]
+Whole = NDArray[np.int64]
 
 
 class Rules(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -26,39 +31,57 @@ class Rules(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     hole_classes: tuple[str, ...] = ("hole", "holes")
 
     def is_hole(self, labels: Iterable[str]) -> bool:
-        """Whether any label is a hole's, in any letter case."""
-        return not {name.casefold() for name in self.hole_classes}.isdisjoint(map(str.casefold, labels))
+        """Whether any label is a hole's, however it is spelt. An entry such as "hole, tear" is also read as a list."""
+        entries = [name_key(entry) for entry in self.hole_classes]
+        names = {*entries, *(name for entry in entries for name in re.split("[,;、]", entry))}
+        return not names.isdisjoint(map(name_key, labels))
 
 
-def defect_points(size_mm: float, is_hole: bool, rules: Rules) -> int:
-    """The points of a defect whose longer side, along the cloth or across it, is `size_mm`."""
+class Points(NamedTuple):
+    """`alone` is what each defect would score on clean cloth. `counted` is what it adds to the roll's total."""
+
+    alone: Whole
+    counted: Whole
+
+
+def defect_points(size_mm: Millimetres, is_hole: NDArray[np.bool_], rules: Rules) -> Whole:
+    """The points of defects, or of their parts in one yard, whose longer sides are `size_mm`."""
     inches = (size_mm - SLACK_MM) / MM_PER_INCH
-    if is_hole and rules.holes != "by_length":
-        return 2 if rules.holes == "two_or_four" and inches <= 1 else MAX_POINTS
-    return bisect_left(STEPS_INCHES, inches) + 1
+    for_holes = np.where((inches <= 1) & (rules.holes == "two_or_four"), 2, MAX_POINTS)
+    return np.where(is_hole & (rules.holes != "by_length"), for_holes, np.searchsorted(STEPS_INCHES, inches) + 1)
 
 
-def total_points(defects: Iterable[tuple[float, float, int]]) -> int:
-    """The sum for defects given as (along_mm, length_mm, points), with at most 4 in any running yard.
+def score_defects(
+    along_mm: Millimetres, length_mm: Millimetres, width_mm: Millimetres, is_hole: NDArray[np.bool_], rules: Rules
+) -> Points:
+    """Score a roll yard by yard. A yard has at most 4 points, which go to its worst defects first.
 
-    A defect belongs to the yard in which it begins. One that runs for more than a yard scores 4 for each yard of its
-    length, and 4 for the part that is left.
+    A defect that runs for over 9 inches is cut where the yards meet, and each part scores by its own size. A shorter
+    one belongs to the yard in which it begins.
     """
-    yards: dict[int, int] = defaultdict(int)
-    running = []
-    for along_mm, length_mm, points in defects:
-        yard = int((along_mm + SLACK_MM) / MM_PER_YARD) if along_mm > 0 else 0
-        if length_mm > MM_PER_YARD:
-            running.append((yard, yard + math.ceil((length_mm - SLACK_MM) / MM_PER_YARD)))
-        else:
-            yards[yard] += points
-    full = merged(running)
-    for yard in yards if full else ():
-        index = bisect_right(full, (yard, math.inf))
-        if index and yard < full[index - 1][1]:
-            yards[yard] = 0
-    full_yards = round(sum(end - start for start, end in full))
-    return MAX_POINTS * full_yards + sum(min(points, MAX_POINTS) for points in yards.values())
+    start_mm = np.maximum(along_mm, 0)
+    end_mm = start_mm + length_mm
+    first = ((start_mm + SLACK_MM) / MM_PER_YARD).astype(np.int64)
+    runs = length_mm - SLACK_MM > STEPS_INCHES[-1] * MM_PER_INCH
+    last = np.where(runs, ((end_mm - SLACK_MM) / MM_PER_YARD).astype(np.int64), first)
+    cut = np.flatnonzero(last > first)
+
+    # The yards that a defect runs right through are kept as spans, since there may be any number of them.
+    cut = cut[np.argsort(start_mm[cut], kind="stable")]
+    span_from, span_to = first[cut] + 1, last[cut]
+    reached = np.maximum.accumulate(np.r_[0, span_to])
+    alone, counted = np.zeros((2, len(first)), np.int64)
+    alone[cut] = MAX_POINTS * (span_to - span_from)
+    counted[cut] = MAX_POINTS * np.maximum(span_to - np.maximum(span_from, reached[:-1]), 0)
+
+    head_mm = np.where(last > first, (first + 1) * MM_PER_YARD - start_mm, length_mm)
+    owner, yard = np.r_[np.arange(len(first)), cut], np.r_[first, span_to]
+    part_mm = np.r_[head_mm, end_mm[cut] - span_to * MM_PER_YARD]
+    points = defect_points(np.maximum(part_mm, width_mm[owner]), is_hole[owner], rules)
+    in_span = yard < reached[np.searchsorted(span_from, yard, "right")]
+    np.add.at(alone, owner, points)
+    np.add.at(counted, owner, _capped(yard, np.where(in_span, 0, points)))
+    return Points(alone, counted)
 
 
 def merged(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
@@ -75,3 +98,14 @@ def merged(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
 def points_per_100_square_yards(points: int, length_mm: float, width_mm: float) -> float:
     """Points x 3600 / (yards x width in inches)."""
     return points * 3600 / (length_mm / MM_PER_YARD * width_mm / MM_PER_INCH)
+
+
+def _capped(yard: Whole, points: Whole) -> Whole:
+    """How many of its points each part keeps."""
+    order = np.argsort(yard * (MAX_POINTS + 1) - points, kind="stable")
+    yard, points = yard[order], points[order]
+    before = np.cumsum(points) - points
+    before -= np.maximum.accumulate(np.where(np.diff(yard, prepend=-1) > 0, before, 0))
+    kept = np.empty_like(points)
+    kept[order] = np.clip(MAX_POINTS - before, 0, points)
+    return kept

@@ -3,66 +3,58 @@
 import json
 import sqlite3
 from collections import Counter
-from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
-from trainer.console.records.database import NotFoundError
-from trainer.console.rolls.four_point import Rules, defect_points, merged, points_per_100_square_yards, total_points
+import numpy as np
+
+from trainer.console.rolls.four_point import Points, Rules, Whole, merged, points_per_100_square_yards, score_defects
+from trainer.console.rolls.ledger import read_roll
+from trainer.console.rolls.proof import doubts_about, is_wider_than_inspected
 
 LISTED = 2000
 """A report lists this many defects, and as many gaps. Its figures count them all."""
 ROLLS_A_PAGE = 50
 MIN_SIDE_MM = 1
+_STANDING = (
+    "FROM events INDEXED BY standing_defects"
+    " WHERE roll = ? AND (review = 'relabelled' OR kind = 'defect' AND review IS NOT 'dismissed')"
+)
+_HEADING = ("row", "station", "name", "started_ms", "ended_ms", "length_mm", "width_mm", "inspected_width_mm")
 
 
-class Flaw(NamedTuple):
-    """A defect that stands. `points` is None if it has no measured place."""
+class Scored(NamedTuple):
+    """The defects that stand, with passed frames in which a person found one. `rows` have a measured place."""
 
-    row: int
-    labels: tuple[str, ...]
-    review: str | None
-    along_mm: float
-    across_mm: float
-    length_mm: float
-    width_mm: float
-    points: int | None
+    rows: Whole
+    points: Points
+    reach_mm: float
+    unplaced: int
+    by_class: Counter[str]
 
 
 def roll_report(db: sqlite3.Connection, row: int) -> dict[str, Any]:
     """Everything that the report shows. Raises NotFoundError."""
-    roll = db.execute("SELECT * FROM rolls WHERE row = ?", [row]).fetchone()
-    if roll is None:
-        raise NotFoundError(f"There is no roll {row}. Choose one from the list.")
+    roll = read_roll(db, row)
     rules = Rules.model_validate_json(roll["rules"])
-    flaws, dismissed = _flaws(db, row, rules)
-    messages = db.execute("SELECT message FROM events WHERE roll = ? AND kind = 'gap' ORDER BY time_ms", [row])
-    gaps = [json.loads(message) for (message,) in messages]
-    stretches = _stretches(gaps, roll["length_mm"])
-    scored = [(flaw.along_mm, flaw.length_mm, flaw.points) for flaw in flaws if flaw.points]
-    points = total_points(scored)
-    measured = min(roll["length_mm"] or 0, roll["width_mm"] or 0) >= MIN_SIDE_MM
-    score = points_per_100_square_yards(points, roll["length_mm"], roll["width_mm"]) if measured else None
-    doubts = _doubts(db, roll, len(gaps), len(flaws) - len(scored) if measured else 0)
-    grade = {
-        "verdict": _verdict(roll["running"], score, rules, doubts),
-        "score": score,
-        "points": points,
-        "defects": len(flaws),
-        "gaps": len(gaps),
-    }
-    worst = sorted(flaws, key=lambda flaw: -(flaw.points or 0))[:LISTED]
-    reach = [*(along + length for along, length, _ in scored), *(end for _, end in stretches)]
-    return _heading(roll) | {
+    scored = _score(db, row, rules)
+    grade, doubts = _grade(db, roll, rules, scored)
+    gaps = "FROM events INDEXED BY events_by_roll WHERE roll = ? AND kind = 'gap' ORDER BY time_ms"
+    spans = db.execute(f"SELECT json_extract(message, '$.from_mm'), json_extract(message, '$.to_mm') {gaps}", [row])
+    stretches = _stretches(spans.fetchall(), roll["length_mm"])
+    dismissed = "SELECT count(*) FROM events INDEXED BY events_reviewed WHERE review = 'dismissed' AND kind = 'defect'"
+    return roll_heading(roll) | {
         "grade": grade,
+        "earlier_grade": json.loads(roll["earlier_grade"] or "null"),
         "rules": rules.model_dump(),
         "doubts": doubts,
-        "dismissed": dismissed,
-        "by_class": Counter(label for flaw in flaws for label in flaw.labels).most_common(),
-        "reach_mm": max([roll["length_mm"] or 0, *reach]),
+        "dismissed": db.execute(f"{dismissed} AND roll = ?", [row]).fetchone()[0],
+        "by_class": scored.by_class.most_common(),
+        "reach_mm": max([roll["length_mm"] or 0, scored.reach_mm, *(end for _, end in stretches)]),
         "uninspected_mm": sum(end - start for start, end in stretches),
         "stretches": stretches,
-        "gaps": gaps[:LISTED],
-        "defects": [flaw._asdict() for flaw in sorted(worst, key=lambda flaw: (not flaw.points, flaw.along_mm or 0))],
+        "gaps": [json.loads(text) for (text,) in db.execute(f"SELECT message {gaps} LIMIT {LISTED}", [row])],
+        "defects": _worst(db, row, scored),
     }
 
 
@@ -74,7 +66,7 @@ def list_rolls(db: sqlite3.Connection, search: str, after: int | None) -> list[d
         " ORDER BY row DESC LIMIT :limit",
         {"after": after, "search": search, "limit": ROLLS_A_PAGE},
     )
-    return [_heading(roll) | {"grade": json.loads(roll["grade"] or '{"verdict": "running"}')} for roll in rolls]
+    return [roll_heading(roll) | {"grade": _grade_of(db, roll)} for roll in rolls.fetchall()]
 
 
 def set_rules(db: sqlite3.Connection, row: int, rules: Rules) -> None:
@@ -83,71 +75,82 @@ def set_rules(db: sqlite3.Connection, row: int, rules: Rules) -> None:
     grade_changed_rolls(db)
 
 
-def mark_changed(db: sqlite3.Connection, row: int | None) -> None:
-    """Have `grade_changed_rolls` look at a roll again."""
-    if row is not None:
-        db.execute("UPDATE rolls SET grade = NULL WHERE row = ? AND grade IS NOT NULL", [row])
-
-
 def grade_changed_rolls(db: sqlite3.Connection) -> None:
     """Keep the grades of finished rolls up to date, so that listing them reads no events."""
-    for (row,) in db.execute("SELECT row FROM rolls WHERE grade IS NULL AND running = 0").fetchall():
-        db.execute("UPDATE rolls SET grade = ? WHERE row = ?", [json.dumps(roll_report(db, row)["grade"]), row])
+    for roll in db.execute("SELECT * FROM rolls WHERE grade IS NULL AND running = 0").fetchall():
+        db.execute("UPDATE rolls SET grade = ? WHERE row = ?", [json.dumps(_grade_of(db, roll)), roll["row"]])
 
 
-def _heading(roll: sqlite3.Row) -> dict[str, Any]:
-    return {key: roll[key] for key in ("row", "station", "name", "started_ms", "ended_ms", "length_mm", "width_mm")}
+def roll_heading(roll: sqlite3.Row) -> dict[str, Any]:
+    """What a roll is, apart from its grade."""
+    return {key: roll[key] for key in _HEADING}
 
 
-def _flaws(db: sqlite3.Connection, roll: int, rules: Rules) -> tuple[list[Flaw], int]:
-    """The defects that stand, with passed frames in which a person found one; and how many alarms were dismissed."""
+def _grade_of(db: sqlite3.Connection, roll: sqlite3.Row) -> dict[str, Any]:
+    if roll["running"]:
+        return {"verdict": "running"}
+    if roll["grade"]:
+        return json.loads(roll["grade"])
+    rules = Rules.model_validate_json(roll["rules"])
+    return _grade(db, roll, rules, _score(db, roll["row"], rules))[0]
 
-    @cache
-    def read_labels(text: str) -> tuple[tuple[str, ...], bool]:
-        labels = tuple(json.loads(text))
-        return labels, rules.is_hole(labels)
 
-    flaws, dismissed, cursor = [], 0, db.cursor()
+def _grade(db: sqlite3.Connection, roll: sqlite3.Row, rules: Rules, scored: Scored) -> tuple[dict[str, Any], list[str]]:
+    """The grade, and the doubts about it."""
+    gaps = db.execute("SELECT count(*) FROM events WHERE roll = ? AND kind = 'gap'", [roll["row"]]).fetchone()[0]
+    points = int(scored.points.counted.sum())
+    measured = min(roll["length_mm"] or 0, roll["width_mm"] or 0) >= MIN_SIDE_MM
+    score = points_per_100_square_yards(points, roll["length_mm"], roll["width_mm"]) if measured else None
+    doubts = doubts_about(db, roll, gaps, scored.unplaced if measured else 0)
+    if score and is_wider_than_inspected(roll) and roll["inspected_width_mm"] >= MIN_SIDE_MM:
+        doubts.append(f"On that width alone, it scores {score * roll['width_mm'] / roll['inspected_width_mm']:,.2f}.")
+    verdict, defects = _verdict(roll["running"], score, rules, doubts), len(scored.rows) + scored.unplaced
+    return {"verdict": verdict, "score": score, "points": points, "defects": defects, "gaps": gaps}, doubts
+
+
+def _score(db: sqlite3.Connection, roll: int, rules: Rules) -> Scored:
+    cursor, by_class, unplaced = db.cursor(), Counter[str](), 0
     cursor.row_factory = None
-    for row, text, review, along, across, length, width in cursor.execute(
-        "SELECT row, labels, review, along_mm, across_mm, length_mm, width_mm FROM events INDEXED BY events_by_roll"
-        " WHERE roll = ? AND kind IN ('defect', 'sample') AND (kind = 'defect' OR review = 'relabelled')",
-        [roll],
-    ):
-        if review == "dismissed":
-            dismissed += 1
-            continue
-        labels, is_hole = read_labels(text)
-        points = None if along is None else defect_points(max(length, width), is_hole, rules)
-        flaws.append(Flaw(row, labels, review, along, across, length, width, points))
-    return flaws, dismissed
+    tables, holes = [np.empty((0, 4))], [np.empty(0, bool)]
+    for text, count in db.execute(f"SELECT labels, count(*) {_STANDING} GROUP BY labels", [roll]).fetchall():
+        placed = f"SELECT row, along_mm, length_mm, width_mm {_STANDING} AND labels = ? AND along_mm IS NOT NULL"
+        table = np.fromiter(chain.from_iterable(cursor.execute(placed, [roll, text])), float).reshape(-1, 4)
+        labels = json.loads(text)
+        tables.append(table)
+        holes.append(np.full(len(table), rules.is_hole(labels)))
+        by_class.update(dict.fromkeys(labels, count))
+        unplaced += count - len(table)
+    rows, along_mm, length_mm, width_mm = np.concatenate(tables).T
+    points = score_defects(along_mm, length_mm, width_mm, np.concatenate(holes), rules)
+    return Scored(rows.astype(np.int64), points, float((along_mm + length_mm).max(initial=0)), unplaced, by_class)
 
 
-def _stretches(gaps: list[dict[str, Any]], length_mm: float | None) -> list[tuple[float, float]]:
-    """What any camera missed, within the roll."""
-    placed = (gap for gap in gaps if "from_mm" in gap and "to_mm" in gap)
-    spans = ((max(gap["from_mm"], 0), min(gap["to_mm"], length_mm or gap["to_mm"])) for gap in placed)
-    return merged((start, end) for start, end in spans if end > start)
-
-
-def _doubts(db: sqlite3.Connection, roll: sqlite3.Row, gaps: int, unplaced: int) -> list[str]:
-    """Each reason why the roll may be worse than its points say."""
-    row = roll["row"]
-    defects = db.execute("SELECT count(*) FROM events WHERE roll = ? AND kind = 'defect'", [row]).fetchone()[0]
-    missing = max((roll["defects"] or 0) - defects, 0) + max((roll["gaps"] or 0) - gaps, 0)
-    # The end's own counts settle whether defects and gaps are missing. Without them, only the numbering can tell.
-    lost = db.execute(
-        "SELECT total(last - first + 1) FROM losses WHERE roll = ? AND (kind = 'extent' OR (? AND kind != 'roll'))",
-        [row, roll["defects"] is None],
-    ).fetchone()[0]
-    doubts = [
-        (gaps, "Part of it was not inspected."),
-        (missing or lost, f"{missing + round(lost)} of its events never reached the console."),
-        (not roll["running"] and roll["ended_ms"] is None, "Its end never reached the console."),
-        (roll["started_ms"] is None and roll["defects"] is None, "The console did not see its start."),
-        (unplaced, f"{unplaced} of its defects could not be scored, for want of a measured place."),
+def _worst(db: sqlite3.Connection, roll: int, scored: Scored) -> list[dict[str, Any]]:
+    """The defects that add most, in order along the roll, and then those that have no place and so no points."""
+    alone, counted = scored.points
+    worst = np.lexsort((-alone, -counted))[:LISTED]
+    pairs = zip(counted[worst].tolist(), alone[worst].tolist(), strict=True)
+    points: dict[int, tuple[int | None, int | None]] = dict(zip(scored.rows[worst].tolist(), pairs, strict=True))
+    if scored.unplaced:
+        unplaced = db.execute(f"SELECT row {_STANDING} AND along_mm IS NULL LIMIT ?", [roll, LISTED - len(points)])
+        points |= {row: (None, None) for (row,) in unplaced}
+    defects = db.execute(
+        "SELECT row, labels, review, along_mm, across_mm, length_mm, width_mm FROM events"
+        " WHERE row IN (SELECT value FROM json_each(?)) ORDER BY along_mm NULLS LAST, row",
+        [json.dumps(list(points))],
+    )
+    return [
+        dict(
+            each, labels=json.loads(each["labels"]), points=points[each["row"]][0], points_alone=points[each["row"]][1]
+        )
+        for each in defects
     ]
-    return [text for applies, text in doubts if applies]
+
+
+def _stretches(spans: list[sqlite3.Row], length_mm: float | None) -> list[tuple[float, float]]:
+    """What any camera missed, within the roll."""
+    placed = ((max(start, 0), min(end, length_mm or end)) for start, end in spans if None not in (start, end))
+    return merged((start, end) for start, end in placed if end > start)
 
 
 def _verdict(running: bool, score: float | None, rules: Rules, doubts: list[str]) -> str:

@@ -11,7 +11,8 @@ from fastapi.staticfiles import StaticFiles
 from edge_runtime.errors import BeltsightError
 from trainer.console.records.database import NotFoundError
 from trainer.console.web.guard import Guard, refusal
-from trainer.console.web.routes import Parts, api
+from trainer.console.web.parts import Parts
+from trainer.console.web.routes import access, events, line, models, rolls
 
 STATIC = Path(__file__).with_name("static")
 
@@ -24,7 +25,8 @@ def create_app(parts: Parts) -> FastAPI:
     app.add_middleware(Guard, token=parts.config.token)
     for kind in (BeltsightError, RequestValidationError, OSError, sqlite3.OperationalError, UnicodeError):
         app.add_exception_handler(kind, _explain)
-    app.include_router(api)
+    for subject in (access, line, events, models, rolls):
+        app.include_router(subject.api, prefix="/api")
     app.mount("/", StaticFiles(directory=STATIC, html=True))
     return app
 

@@ -1,8 +1,8 @@
 // The bar under the header. It is on every view, and stays while the page scrolls.
 
 import { post, query } from "./api.js";
-import { badge, el, redraw, redrawEach } from "./dom.js";
-import { count, sentence, source, when } from "./words.js";
+import { badge, el, redraw, redrawEach, show } from "./dom.js";
+import { ZONE, count, sentence, source, when } from "./words.js";
 
 const AT_EASE = ["ok", "starting", "finished", "stopped", "unknown"];
 const STATION_TROUBLE = {
@@ -10,7 +10,8 @@ const STATION_TROUBLE = {
   silent: ["is silent", "Nothing has come from it for over a minute. Check its power and network."],
 };
 
-function stationAlarms(station) {
+/** What keeps a station from inspecting at this moment. */
+export function stationAlarms(station) {
   if (Object.hasOwn(STATION_TROUBLE, station.status)) {
     const [state, text] = STATION_TROUBLE[station.status];
     return [{ title: `Station ${station.name} ${state}`, text }];
@@ -25,6 +26,9 @@ function stationAlarms(station) {
       text: camera.detail ?? sentence(camera.state),
     }));
 }
+
+/** By the alarm's title, since an alarm is drawn anew whenever it grows. */
+const refusals = new Map();
 
 function alarmsOf(line) {
   const deaf = line.away ? "This page is out of date" : "The console is not recording";
@@ -44,19 +48,22 @@ function alarmsOf(line) {
   ];
 }
 
-function drawAlarm({ title, text, seen }) {
+function drawAlarm({ title, text, seen, refusal }) {
+  const acknowledge = () => post("acknowledge", seen).catch((error) => refusals.set(title, error.message));
   return el(
     "div",
     { class: seen ? "alarm past" : "alarm" },
     el("strong", {}, title),
-    el("span", {}, text),
+    el("span", { tabindex: 0, title: text }, text),
     seen && el("a", { href: `#live?${query({ kind: "gap", station: seen.station })}` }, "Show"),
-    seen && el("button", { onclick: () => post("acknowledge", seen) }, "Acknowledge"),
+    seen && el("button", { onclick: acknowledge }, "Acknowledge"),
+    refusal && el("p", {}, refusal),
   );
 }
 
 function drawLink({ problem, malformed, away }) {
   return [
+    el("small", { title: "The time zone of all times on this page" }, ZONE),
     malformed.count > 0 &&
       el("span", { title: malformed.last }, badge("warn", `${count(malformed.count, "malformed message")} skipped`)),
     problem ? badge("bad", away ? "No contact" : "Not recording") : badge("good", "Recording"),
@@ -64,9 +71,17 @@ function drawLink({ problem, malformed, away }) {
 }
 
 export function drawAlarms(line) {
-  const alarms = alarmsOf(line);
+  const alarms = alarmsOf(line).map((alarm) => ({ ...alarm, refusal: refusals.get(alarm.title) }));
+  refusals.forEach((_, title) => alarms.some((alarm) => alarm.title === title) || refusals.delete(title));
   redrawEach(document.querySelector("#alarms"), alarms, drawAlarm);
   const { problem, malformed, away } = line;
   redraw(document.querySelector("#link"), { problem, malformed, away }, drawLink);
   document.title = alarms.length ? `⚠ ${count(alarms.length, "alarm")} · Beltsight` : "Beltsight";
+}
+
+/** For someone who is not signed in, and so is told nothing of the line. */
+export function clearAlarms() {
+  show(document.querySelector("#alarms"));
+  show(document.querySelector("#link"));
+  document.title = "Beltsight";
 }

@@ -1,6 +1,7 @@
 // Asking the console.
 
 const POLL_MS = 1000;
+const SLOWEST_POLL_MS = 3000;
 const READ_TIMEOUT_MS = 10000;
 
 export function query(values) {
@@ -17,7 +18,7 @@ async function request(path, options) {
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({}));
   const message = error ?? `The console failed (${response.status}). Its terminal says why.`;
-  throw Object.assign(new Error(message), { status: response.status });
+  throw refusal(message, response.status);
 }
 
 export async function get(path, values = {}) {
@@ -29,10 +30,22 @@ export async function post(path, body) {
   return (await request(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
 }
 
-/** Run `work` now and every second, until `signal` aborts. */
+/** Have the browser save a file. */
+export function download(path, values) {
+  Object.assign(document.createElement("a"), { href: `api/${path}?${query(values)}`, download: "" }).click();
+}
+
+export const refusal = (message, status = 400) => Object.assign(new Error(message), { status });
+
+/** Whether the console answered, and said no. */
+export const isRefusal = (error) => error.status >= 400 && error.status < 500;
+
+/** Run `work` now and every second, until `signal` aborts. Work that is slow is repeated less often. */
 export async function poll(signal, work) {
   while (!signal.aborted) {
+    const started = performance.now();
     await work().catch((error) => console.warn(error.message)); // the alarm bar says when the console is away
-    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+    const pause = Math.min(Math.max(POLL_MS, 5 * (performance.now() - started)), SLOWEST_POLL_MS);
+    await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }

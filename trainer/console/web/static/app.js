@@ -1,16 +1,18 @@
 // The page: which view shows, and the line's state, which every view keeps in sight.
 
-import { drawAlarms } from "./alarms.js";
+import { clearAlarms, drawAlarms } from "./alarms.js";
 import { get, poll, post } from "./api.js";
-import { el, field, show, toast } from "./dom.js";
+import { el, explained, field, problemLine, show, toast } from "./dom.js";
 import { liveView } from "./live.js";
 import { reportView } from "./report.js";
 import { reviewView } from "./review.js";
 import { rollsView } from "./rolls.js";
 
 const VIEWS = { live: liveView, review: reviewView, rolls: rollsView, roll: reportView };
+const NO_NAMES = { known_stations: [], classes: [], keys: [] };
 const main = document.querySelector("main");
 const polling = new AbortController();
+const signOut = document.querySelector("#sign-out");
 let line = null;
 let view = null;
 
@@ -34,25 +36,28 @@ function route() {
 function askForToken() {
   polling.abort();
   view?.leave.abort();
-  async function onsubmit(event) {
+  clearAlarms();
+  signOut.hidden = true;
+  document.querySelector("dialog")?.close();
+  const problem = problemLine();
+  const onsubmit = explained(problem, async (event) => {
     event.preventDefault();
-    try {
-      await post("sign-in", { token: event.target.token.value });
-      location.reload();
-    } catch (error) {
-      toast(error.message, "bad");
-    }
-  }
+    await post("sign-in", { token: event.target.token.value });
+    location.reload();
+  });
   const token = el("input", { name: "token", type: "password", required: true, autocomplete: "current-password" });
   const button = el("button", { class: "primary" }, "Sign in");
-  show(main, el("form", { class: "card sign-in", onsubmit }, el("h2", {}, "Sign in"), field("Token", token), button));
+  show(
+    main,
+    el("form", { class: "card sign-in", onsubmit }, el("h2", {}, "Sign in"), field("Token", token), problem, button),
+  );
   token.focus();
 }
 
 /** What was last known, with no station shown as well: nobody can tell any more. */
 function unknownLine(problem) {
   const blind = (camera) => ({ ...camera, state: "unknown", rates: null });
-  const last = line ?? { stations: [], gaps: [], losses: [], malformed: { count: 0 }, known_stations: [], classes: [] };
+  const last = line ?? { stations: [], gaps: [], losses: [], malformed: { count: 0 }, ...NO_NAMES };
   const stations = last.stations.map((each) => ({ ...each, status: "unknown", cameras: each.cameras.map(blind) }));
   return { ...last, stations, problem, away: true };
 }
@@ -65,10 +70,12 @@ async function followLine() {
     line = unknownLine(error.message);
   }
   drawAlarms(line);
+  signOut.hidden = !line.has_token;
   if (view) view.listeners.forEach((listener) => listener(line));
   else route();
 }
 
+signOut.addEventListener("click", () => post("sign-out", {}).then(() => location.reload()));
 addEventListener("hashchange", () => polling.signal.aborted || route());
 addEventListener("unhandledrejection", (event) => toast(event.reason.message, "bad"));
 poll(polling.signal, followLine);

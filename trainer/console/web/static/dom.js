@@ -80,6 +80,7 @@ export const table = (heads, rows) =>
 
 let toastTimer;
 
+/** For news. A refusal goes beside its control, with `explained`. */
 export function toast(message, tone = "good") {
   const element = show(document.querySelector("#toast"), message);
   element.className = tone;
@@ -87,21 +88,34 @@ export function toast(message, tone = "good") {
   toastTimer = setTimeout(() => show(element), tone === "good" ? 4000 : 12000);
 }
 
+/** A place for a refusal. It takes no room while it is empty. */
+export const problemLine = () => el("p", { class: "problem", role: "alert" });
+
+/** Wrap what a control does, so that a refusal appears in `problem`. */
+export const explained =
+  (problem, work) =>
+  async (...values) => {
+    show(problem);
+    try {
+      await work(...values);
+    } catch (error) {
+      show(problem, error.message).scrollIntoView({ block: "nearest" });
+    }
+  };
+
 /** A dialog that stays open, with what was typed, until `submit` succeeds. */
 export function ask(title, body, verb, submit) {
-  const problem = el("p", { class: "problem" });
+  const problem = problemLine();
   const button = el("button", { class: "primary" }, verb);
   const cancel = el("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   async function onsubmit(event) {
     event.preventDefault();
     button.disabled = true;
-    try {
+    await explained(problem, async () => {
       await submit(Object.fromEntries(new FormData(event.target)));
       dialog.close();
-    } catch (error) {
-      show(problem, error.message);
-      button.disabled = false;
-    }
+    })();
+    button.disabled = false;
   }
   const form = el("form", { onsubmit }, el("h2", {}, title), body, problem, el("footer", {}, cancel, button));
   const dialog = el("dialog", { onclose: () => dialog.remove() }, form);

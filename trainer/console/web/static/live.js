@@ -1,11 +1,12 @@
 // The live view: the stations beside the feed.
 
-import { get, poll, query } from "./api.js";
-import { badge, el, redraw, redrawEach, table } from "./dom.js";
-import { apiFilter, filterBar } from "./filters.js";
+import { stationAlarms } from "./alarms.js";
+import { download, get, poll, query } from "./api.js";
+import { badge, el, explained, problemLine, redraw, redrawEach, table } from "./dom.js";
+import { checkAny, filterBar } from "./filters.js";
 import { preview, reviewBadge, title } from "./picture.js";
 import { stationList } from "./stations.js";
-import { count, metres, number, sentence, size, source, when } from "./words.js";
+import { ZONE, count, metres, number, sentence, size, source, when } from "./words.js";
 
 const PAGE = 48;
 const KINDS = [
@@ -14,7 +15,7 @@ const KINDS = [
   ["gap", "Not inspected"],
 ];
 
-function drawDefect(event, params) {
+function drawDefect({ event, params }) {
   const place = event.along_mm == null ? `frame ${event.message.frame}` : metres(event.along_mm);
   const href = `#review?${query({ ...params, after: null, review: params.review ?? "any", row: event.row })}`;
   return el(
@@ -50,6 +51,23 @@ function drawGap({ message: gap }) {
   );
 }
 
+/** A station reports a gap only once it can. Until then, its alarm stands in for it. */
+function outagesOf(line, params) {
+  const stations = line.stations.filter(({ name }) => !params.station || name === params.station);
+  const since = (station) => (station.status === "online" ? null : station.heard_ms);
+  return stations.flatMap((station) => stationAlarms(station).map((alarm) => ({ ...alarm, since: since(station) })));
+}
+
+function drawOutage({ title, text, since }) {
+  return el(
+    "article",
+    { class: "card gap" },
+    el("div", { class: "row" }, el("strong", {}, title), badge("bad", "Now")),
+    el("p", {}, text),
+    since && el("small", {}, `Last heard at ${when(since)}`),
+  );
+}
+
 function drawLosses(losses) {
   const cells = (loss) => [
     when(loss.time_ms),
@@ -70,32 +88,46 @@ function drawLosses(losses) {
 
 export function liveView({ params, signal, onLine }) {
   const gaps = params.kind === "gap";
-  const [losses, feed, more] = [
+  const [outages, losses, feed, more] = [
+    el("div", { class: "feed gaps" }),
     el("div"),
     el("div", { class: gaps ? "feed gaps" : "feed" }),
     el("footer", { class: "more" }),
   ];
-  const csv = el("a", { class: "button" }, "CSV");
   const pause = el("input", { type: "checkbox" });
   const page = (text, after) => el("a", { class: "button", href: `#live?${query({ ...params, after })}` }, text);
-  poll(signal, async () => {
-    if (pause.checked) return;
-    csv.href = `api/events.csv?${query({ ...apiFilter(params), bom: true })}`;
-    const events = await get("events", { ...apiFilter(params), after: params.after, limit: PAGE });
-    redrawEach(feed, events, (event) => (gaps ? drawGap(event) : drawDefect(event, params)));
-    redraw(more, [events.length, events.at(-1)?.row], () => [
-      !events.length && el("p", { class: "empty" }, "Nothing has been recorded that fits these filters."),
+  const bar = filterBar("live", params, KINDS, onLine, () => (problem.replaceChildren(), refresh()));
+
+  function draw(events, refused) {
+    redrawEach(feed, gaps ? events : events.map((event) => ({ event, params })), gaps ? drawGap : drawDefect);
+    redraw(more, [events.length, events.at(-1)?.row, params, refused], () => [
+      !events.length && !refused && el("p", { class: "empty" }, "Nothing has been recorded that fits these filters."),
       params.after && page("Newest", null),
       events.length === PAGE && page("Older", events.at(-1).row),
     ]);
-    if (gaps)
-      redraw(
-        losses,
-        (await get("losses")).filter((loss) => [undefined, loss.station].includes(params.station)),
-        drawLosses,
-      );
+  }
+
+  async function refresh() {
+    const events = await bar.load((filter) => get("events", { ...filter, after: params.after, limit: PAGE }));
+    if (events !== undefined) draw(events ?? [], !events);
+  }
+
+  poll(signal, async () => {
+    if (pause.checked) return;
+    await refresh();
+    const own = (loss) => !params.station || loss.station === params.station;
+    if (gaps) redraw(losses, (await get("losses")).filter(own), drawLosses);
   });
-  const bar = filterBar("live", { ...params, after: null }, KINDS, onLine);
-  bar.append(el("div", { class: "tools" }, el("label", {}, pause, "Pause"), csv));
-  return el("div", { class: "live" }, stationList(onLine), el("section", {}, bar, losses, feed, more));
+  if (gaps) onLine((line) => redrawEach(outages, outagesOf(line, params), drawOutage));
+
+  const problem = problemLine();
+  const onclick = explained(problem, async (click) => {
+    click.preventDefault();
+    await checkAny([bar.filter()], "Nothing fits these filters, so there is nothing to export.");
+    download("events.csv", { ...bar.filter(), bom: true, zone: ZONE });
+  });
+  const csv = el("a", { class: "button", href: "#live", onclick }, "CSV");
+  bar.problem.before(el("div", { class: "tools" }, el("label", {}, pause, "Pause"), csv), problem);
+  const section = el("section", {}, bar.element, outages, losses, feed, more);
+  return el("div", { class: "live" }, stationList(onLine), section);
 }

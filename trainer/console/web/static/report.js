@@ -1,11 +1,12 @@
 // One roll's report, for the screen and for paper.
 
-import { get, poll, post } from "./api.js";
-import { el, redraw, show, table } from "./dom.js";
+import { get, isRefusal, poll, post, query } from "./api.js";
+import { el, redraw, table } from "./dom.js";
 import { rollMap } from "./rollmap.js";
 import { HOLE_RULES, VERDICTS, askForRules } from "./rolls.js";
-import { MM_PER_INCH, count, dateTime, metres, number, sentence, size, yards } from "./words.js";
+import { MM_PER_INCH, ZONE, count, dateTime, metres, number, sentence, size, yards } from "./words.js";
 
+const FIRST_ROWS = 100;
 const MEANINGS = {
   pass: "Inspected from end to end, and within the limit.",
   fail: "Over the limit.",
@@ -64,78 +65,106 @@ function defectCells(defect, roll) {
     defect.across_mm == null ? "–" : `${number(defect.across_mm)} mm`,
     el("a", { href: `#review?review=any&roll=${roll}&row=${defect.row}` }, defect.labels.join(", ") || "defect"),
     defect.length_mm == null ? "–" : size(defect),
-    defect.points ?? "–",
+    [defect.points ?? "–", defect.points < defect.points_alone && el("small", {}, ` of ${defect.points_alone}*`)],
     defect.review ? sentence(defect.review) : "",
   ];
 }
 
-function drawReport(report) {
-  const { grade, rules, defects, gaps } = report;
-  const part = (listed, all, which) =>
-    listed < all &&
-    el(
-      "p",
-      { class: "notice" },
-      `Only the ${which} ${number(listed)} of ${number(all)} are shown. The figures count them all.`,
-    );
+/** The rows, one for all that are not shown, and the total that they add up to. */
+function drawDefects(report, limit, showAll) {
+  const { grade } = report;
+  const shown = report.defects.slice(0, limit);
+  const sum = (text, points) => [text, "", "", "", el("b", {}, number(points)), ""];
+  const others = grade.defects - shown.length;
+  const rest = shown.reduce((left, { points }) => left - (points ?? 0), grade.points);
+  const rows = [
+    ...shown.map((defect) => defectCells(defect, report.row)),
+    ...(others > 0 ? [sum(count(others, "other defect"), rest)] : []),
+    sum(el("b", {}, "Total"), grade.points),
+  ];
+  const listed = number(report.defects.length);
   return [
-    el(
-      "header",
-      {},
-      el("h1", {}, `Roll ${report.name}`),
-      el("span", {}, `Inspection report · station ${report.station}`),
-    ),
+    el("h3", {}, "Defects"),
+    report.defects.length < grade.defects &&
+      el("p", { class: "notice" }, `The map and the list have the worst ${listed}. The figures count them all.`),
+    table(["Along", "Across", "Class", "Length × width", "Points", "Review"], rows),
+    shown.length < report.defects.length && el("button", { onclick: showAll }, `List all ${listed}`),
+    shown.some((defect) => defect.points < defect.points_alone) &&
+      el("p", {}, el("small", {}, "* It shares a yard with other defects, and a yard scores at most 4.")),
+  ];
+}
+
+function drawEarlierGrade({ grade, earlier_grade: earlier }) {
+  if (!earlier || (earlier.verdict === grade.verdict && earlier.points === grade.points)) return null;
+  const was = `${VERDICTS[earlier.verdict][1]}, with ${count(earlier.points, "point")}`;
+  return el("p", { class: "notice" }, `Before the console was upgraded, this roll's grade was ${was}.`);
+}
+
+function drawReport(report, limit, showAll) {
+  const { grade, rules, gaps } = report;
+  const classes = report.by_class.map(([name, value]) => `${name} ${number(value)}`).join(" · ");
+  const body = [
     drawVerdict(report),
+    drawEarlierGrade(report),
     drawFacts(report),
+    classes && el("p", {}, el("small", {}, "By class: "), classes),
     report.reach_mm > 0 && rollMap(report),
     gaps.length > 0 && [
       el("h3", {}, "Not inspected"),
-      part(gaps.length, grade.gaps, "first"),
+      gaps.length < grade.gaps &&
+        el("p", { class: "notice" }, `Only the first ${number(gaps.length)} of ${number(grade.gaps)} are shown.`),
       table(["From", "To", "Camera", "Time", "Why"], gaps.map(gapCells)),
     ],
-    defects.length > 0 && [
-      el(
-        "h3",
-        {},
-        "Defects ",
-        el("small", {}, report.by_class.map(([name, value]) => `${name} ${number(value)}`).join(" · ")),
-      ),
-      part(defects.length, grade.defects, "worst"),
-      table(
-        ["Along", "Across", "Class", "Length × width", "Points", "Review"],
-        defects.map((defect) => defectCells(defect, report.row)),
-      ),
-    ],
+    grade.defects > 0 && drawDefects(report, limit, showAll),
     el(
       "footer",
       {},
       "Four-point system: a defect of up to 3, 6 or 9 inches scores 1, 2 or 3 points, and a longer one 4. ",
-      `A hole scores ${HOLE_RULES[rules.holes]}. A running yard scores at most 4, and a defect longer than a yard scores 4 for each. `,
-      "Grade = points × 3600 / (yards × width in inches).",
+      `A hole scores ${HOLE_RULES[rules.holes]}. A defect that runs for over 9 inches is scored in each yard that `,
+      "it enters. A yard scores at most 4. Grade = points × 3600 / (yards × width in inches). ",
+      `Times are in the zone ${ZONE}.`,
     ),
   ];
+  const heading = [
+    el("h1", {}, `Roll ${report.name}`),
+    el("span", {}, `Inspection report · station ${report.station}`),
+  ];
+  return [el("div", { class: "running-head" }, el("header", {}, heading)), el("div", { class: "sheets" }, body)];
 }
 
 export function reportView({ params, signal }) {
-  const row = encodeURIComponent(params.row);
+  const row = params.row ?? "";
   const sheet = el("article", { class: "card report" });
-  let report = null;
-  const take = (latest) => redraw(sheet, (report = latest), drawReport);
-  poll(signal, () =>
-    get(`rolls/${row}`).then(take, (error) => report ?? show(sheet, el("p", { class: "empty" }, error.message))),
-  );
+  let [report, limit] = [null, FIRST_ROWS];
   const regrade = () =>
     askForRules("Rules for this roll", report.rules, "Other rolls keep their own rules.", (rules) =>
       post(`rolls/${row}/rules`, rules).then(take),
     );
   const tools = el(
     "div",
-    { class: "tools" },
-    el("a", { class: "button", href: `#review?roll=${row}` }, "Review its alarms"),
-    el("a", { class: "button", href: `api/events.csv?roll=${row}&bom=true` }, "Export CSV"),
+    { class: "tools", hidden: true },
+    el("a", { class: "button", href: `#review?${query({ roll: row })}` }, "Review its alarms"),
+    el("a", { class: "button", href: `api/events.csv?${query({ roll: row, bom: true, zone: ZONE })}` }, "Export CSV"),
     el("button", { onclick: regrade }, "Rules"),
     el("button", { class: "primary", onclick: () => print() }, "Print"),
   );
+
+  function take(latest) {
+    report = latest;
+    tools.hidden = false;
+    redraw(sheet, [report, limit], () => drawReport(report, limit, showAll));
+  }
+
+  function showAll() {
+    limit = Infinity;
+    if (report) take(report);
+  }
+
+  const refuse = (message) => redraw(sheet, message, () => el("p", { class: "empty" }, message));
+  if (/^\d{1,15}$/.test(row)) {
+    poll(signal, () => get(`rolls/${row}`).then(take, (error) => isRefusal(error) && refuse(error.message)));
+  } else refuse("This address names no roll. Choose one from the list.");
+  addEventListener("beforeprint", showAll, { signal });
   return el(
     "div",
     { class: "page" },

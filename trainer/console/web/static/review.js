@@ -1,131 +1,134 @@
 // Reviewing: a queue of events, the chosen one large, and the keys that settle it.
 
-import { get, poll, post } from "./api.js";
-import { ask, el, field, redraw, redrawEach, show } from "./dom.js";
-import { apiFilter, filterBar } from "./filters.js";
-import { boxedImage, preview, reviewBadge, title } from "./picture.js";
+import { download, get, isRefusal, poll, post, refusal } from "./api.js";
+import { ask, el, explained, field, options, problemLine, redraw, show } from "./dom.js";
+import { checkAny, filterBar } from "./filters.js";
+import { reviewQueue } from "./queue.js";
+import { drawHeading, drawPictures } from "./stage.js";
 import { teachingPanel } from "./teaching.js";
-import { metres, number, size, source, when } from "./words.js";
 
-const PAGE = 30;
 const KINDS = [
   ["defect", "Alarms"],
   ["sample", "Near misses"],
 ];
+/** Nobody has seen an event that has been on the screen for less than this. */
+const GLANCE_MS = 250;
+const MOST_UNDOS = 200;
+const MOST_BUTTONS = 18;
 
-/** The preview at once, and the whole frame beside it if the station still has it. */
-function drawPictures(event) {
-  const caption = el("figcaption", {}, "Asking the station for the whole frame…");
-  const whole = el("figure", { class: "whole" }, el("div", { class: "picture none" }), caption);
-  const image = new Image();
-  image.onload = () => {
-    const view = [0, 0, image.naturalWidth, image.naturalHeight];
-    const picture = boxedImage(image.src, view, event.message.regions);
-    show(
-      whole,
-      el("a", { href: image.src, target: "_blank" }, picture),
-      show(caption, "The whole frame, as the model saw it"),
-    );
-  };
-  image.onerror = () => show(caption, "The station is away, or no longer has the whole frame.");
-  image.src = `api/events/${event.row}/frame.png`;
-  return [
-    whole,
-    el("figure", {}, preview(event), el("figcaption", {}, event.message.regions.length ? "Close-up" : "Preview")),
+const asShown = ({ review, labels }) => ({ review, labels });
+
+/** This tab's own reviews, each with the event before and after it. They outlast a reload. */
+const undos = {
+  all: () => JSON.parse(sessionStorage.getItem("undos") ?? "[]"),
+  keep: (steps) => sessionStorage.setItem("undos", JSON.stringify(steps.slice(-MOST_UNDOS))),
+};
+
+function askForKeys({ keys, classes }) {
+  const pairs = [["", "–"], ...classes.map((name) => [name, name])];
+  const choice = (label, index) => field(`Key ${index + 1}`, el("select", { name: index }, options(pairs, label)));
+  const body = [
+    el("p", {}, "They are the same for every event and reviewer."),
+    el("div", { class: "keys" }, keys.map(choice)),
   ];
+  ask("Number keys", body, "Save", (chosen) => post("keys", { keys: keys.map((_, index) => chosen[index] || null) }));
 }
 
-function drawHeading(event) {
-  const { message } = event;
-  const facts = [
-    source(event),
-    when(event.time_ms),
-    `score ${number(message.score, 1)}${event.kind === "sample" ? `, alarm above ${number(message.threshold, 1)}` : ""}`,
-    message.roll && `roll ${message.roll}`,
-    event.along_mm != null && `${metres(event.along_mm)} along`,
-    event.length_mm != null && size(event),
-  ];
-  return [
-    el("div", { class: "row" }, el("h2", {}, title(event)), reviewBadge(event)),
-    el("small", {}, facts.filter(Boolean).join(" · ")),
-  ];
+function downloadButton(bar) {
+  const problem = problemLine();
+  const onclick = explained(problem, async () => {
+    const { kind, review, ...rest } = bar.filter();
+    const filter = { ...rest, review: !review || review === "open" ? "done" : review };
+    const advice = "No reviewed images fit these filters. Confirm, relabel or dismiss some events first.";
+    await checkAny(
+      KINDS.map(([each]) => ({ ...filter, kind: each })),
+      advice,
+    );
+    download("reviewed.zip", filter);
+  });
+  return [el("button", { onclick }, "Download the reviewed images"), problem];
 }
 
 export function reviewView({ params, signal, onLine }) {
   params = { review: "open", ...params };
-  const [queue, heading, pictures, actions] = ["queue", "heading", "pictures", "actions"].map((name) =>
-    el("div", { class: name }),
-  );
+  const [heading, pictures, actions] = ["heading", "pictures", "actions"].map((name) => el("div", { class: name }));
+  const problem = problemLine();
   const teaching = teachingPanel(signal);
-  const undoable = [];
-  let events = [];
-  let current = null;
+  const queue = reviewQueue(draw, fill);
+  const bar = filterBar("review", params, KINDS, onLine, () => (queue.reset(), fill()));
+  let line = { keys: [], classes: [] };
   let keys = {};
-  let [saving, loaded, exhausted] = [false, false, false];
-  let knownClasses = [];
-  onLine((line) => (knownClasses = line.classes));
+  let [saving, loaded] = [false, false];
+  let [shown, glance] = [null, null];
 
-  function choose(event) {
-    current = event ?? null;
-    draw();
-    queue.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
-  }
-
-  function step(by) {
-    const index = events.findIndex(({ row }) => row === current?.row);
-    choose(events[index + by] ?? current);
-  }
-
-  /** After a review, the next event that has none. Reviewed ones stay in the queue, so that a slip can be seen. */
-  function advance(from) {
-    const index = events.findIndex(({ row }) => row === from.row);
-    choose([...events.slice(index + 1), ...events.slice(0, index).reverse()].find(({ review }) => !review));
-  }
-
-  async function save(event, review) {
-    if (saving) return null; // a second key must not fall on an event that the person has not seen
+  async function save(row, review) {
     saving = true;
-    const changed = await post(`events/${event.row}/review`, review).finally(() => (saving = false));
-    events = events.map((each) => (each.row === changed.row ? changed : each));
-    teaching.refresh();
-    return changed;
+    try {
+      const changed = await post(`events/${row}/review`, review);
+      queue.update(changed);
+      teaching.refresh();
+      return changed;
+    } catch (error) {
+      if (error.status === 409) queue.choose(await refetch(row));
+      throw error;
+    } finally {
+      saving = false;
+    }
   }
 
+  async function refetch(row) {
+    const event = await get(`events/${row}`);
+    queue.update(event);
+    return event;
+  }
+
+  /** `event` is as it was drawn. The console refuses the review if it has changed since. */
   async function settle(event, action, label) {
-    if (!(await save(event, { action, label }))) return;
-    undoable.push(event);
-    advance(event);
+    const changed = await save(event.row, { action, label, seen: asShown(event) });
+    const [before, after] = [asShown(event), asShown(changed)];
+    if (JSON.stringify(before) !== JSON.stringify(after))
+      undos.keep([...undos.all(), { row: event.row, before, after }]);
+    if (changed.review && queue.current()?.row === event.row) queue.advance();
+    else draw();
   }
 
-  /** Put the last review back as it was or, on a reviewed event, clear its review. */
+  /** Put one's own last review back as it was, unless someone has changed it since. */
   async function undo() {
-    if (saving) return;
-    const before = current?.review ? { ...current, review: null } : undoable.pop();
-    const action = { confirmed: "confirm", relabelled: "relabel", dismissed: "dismiss" }[before?.review] ?? "undo";
-    if (before) choose(await save(before, { action, label: before.labels[0] }));
+    const steps = undos.all();
+    if (!steps.length) return;
+    const { row, before, after } = steps.pop();
+    try {
+      const restored = await save(row, { action: "undo", to: before.review, label: before.labels[0], seen: after });
+      undos.keep(steps);
+      queue.choose(restored);
+    } catch (error) {
+      if (isRefusal(error)) undos.keep(steps);
+      draw();
+      throw error;
+    }
   }
 
   function askForClass(event) {
-    const names = el(
-      "datalist",
-      { id: "classes" },
-      knownClasses.map((value) => el("option", { value })),
-    );
+    const names = line.classes.map((value) => el("option", { value }));
     const input = el("input", { name: "label", required: true, maxlength: 64, list: "classes", autocomplete: "off" });
-    ask("What is it?", [field("A known class, or a new one", input), names], "Save", ({ label }) =>
-      settle(event, "relabel", label),
-    );
+    const body = [field("A known class, or a new one", input), el("datalist", { id: "classes" }, names)];
+    ask("What is it?", body, "Save", ({ label }) => settle(event, "relabel", label));
   }
 
-  function drawActions(event, classes) {
-    keys = { ArrowDown: () => step(1), ArrowUp: () => step(-1), j: () => step(1), k: () => step(-1) };
-    function button(key, text, act, style = "", disabled = false) {
-      keys[key] = act;
-      return el("button", { class: style, disabled, onclick: act }, el("kbd", {}, key.toUpperCase()), text);
+  function drawActions(event) {
+    const step = (by) => () => (show(problem), queue.step(by));
+    keys = { ArrowDown: step(1), ArrowUp: step(-1), j: step(1), k: step(-1) };
+    function button(key, text, work, style = "", disabled = !!glance) {
+      const act = () => saving || disabled || explained(problem, work)();
+      if (key) keys[key] = act;
+      const onclick = (click) => (click.detail < 2 || work === undo) && act(); // a double click is one review
+      return el("button", { class: style, disabled, onclick }, key && el("kbd", {}, key.toUpperCase()), text);
     }
-    const undoButton = button("u", "Undo", undo, "quiet", !undoable.length && !event?.review);
+    const undoButton = button("u", "Undo", undo, "quiet", !undos.all().length);
     if (!event) return el("div", {}, undoButton);
     const passed = event.kind === "sample";
+    const relabel = (key, label) => label && button(key, label, () => settle(event, "relabel", label));
+    const keyless = line.classes.filter((name) => name !== "unknown" && !line.keys.includes(name));
     return [
       el(
         "div",
@@ -137,64 +140,50 @@ export function reviewView({ params, signal, onLine }) {
         "div",
         {},
         el("small", {}, passed ? "It is a missed" : "Relabel as"),
-        classes.map((label, index) => button(String(index + 1), label, () => settle(event, "relabel", label))),
+        line.keys.map((label, index) => relabel(String(index + 1), label)),
+        keyless.slice(0, MOST_BUTTONS - line.keys.length).map((label) => relabel(null, label)),
         button("r", "Another class…", () => askForClass(event)),
+      ),
+      el(
+        "div",
+        {},
         undoButton,
+        event.review && button("x", "Clear its review", () => settle(event, "undo"), "quiet"),
+        button(null, "Number keys…", () => askForKeys(line), "quiet", false),
       ),
     ];
   }
 
-  function drawQueued({ event, chosen }) {
-    return el(
-      "button",
-      { "aria-current": String(chosen), onclick: () => choose(event) },
-      preview(event),
-      el(
-        "span",
-        {},
-        el("strong", {}, title(event)),
-        el("small", {}, when(event.time_ms)),
-        reviewBadge(event) ?? el("small", {}, event.station),
-      ),
-    );
+  /** Hold the verdicts back for a moment whenever the event, or what it is called, has just changed. */
+  function noteShown(event) {
+    const now = JSON.stringify(event && [event.row, asShown(event)]);
+    if (now === shown) return;
+    shown = now;
+    clearTimeout(glance);
+    glance = event && setTimeout(() => ((glance = null), draw()), GLANCE_MS);
   }
 
   function draw() {
-    redrawEach(
-      queue,
-      events.map((event) => ({ event, chosen: event.row === current?.row })),
-      drawQueued,
-    );
+    const event = queue.current();
+    noteShown(event);
     const rest = el("p", { class: "empty" }, "Nothing is waiting for review. New events appear here as they come.");
-    redraw(heading, [current, loaded], () => (current ? drawHeading(current) : loaded && rest));
-    redraw(pictures, current?.row ?? null, () => current && drawPictures(current));
-    const classes = (teaching.classesOf(current?.model) ?? knownClasses.filter((name) => name !== "unknown")).slice(
-      0,
-      9,
-    );
-    redraw(actions, [current, classes, undoable.length > 0], () => drawActions(current, classes));
+    redraw(heading, [event, loaded], () => (event ? drawHeading(event) : loaded && rest));
+    redraw(pictures, event?.row ?? null, () => event && drawPictures(event));
+    redraw(actions, [shown, line.keys, line.classes, !!glance, undos.all().length > 0], () => drawActions(event));
   }
 
-  /** Add what is new at the top and, when the end is near, older events at the bottom. */
   async function fill() {
-    const filter = { ...apiFilter(params), limit: PAGE };
-    const found = await get("events", filter);
-    if (!loaded && params.row) found.push((current = await get(`events/${encodeURIComponent(params.row)}`)));
-    if (!exhausted && events.length && events.slice(-PAGE / 3).some(({ row }) => row === current?.row)) {
-      const older = await get("events", { ...filter, after: events.at(-1).row });
-      exhausted = older.length < PAGE;
-      found.push(...older);
-    }
-    const byRow = new Map([...found, ...events].map((event) => [event.row, event]));
-    events = [...byRow.values()].sort((a, b) => b.time_ms - a.time_ms || b.row - a.row);
-    const index = events.findIndex(({ row }) => row === current?.row);
-    const kept = events.filter((_, place) => place < PAGE || Math.abs(place - index) < 4 * PAGE);
-    exhausted &&= kept.at(-1) === events.at(-1);
-    events = kept;
-    current ??= events.find(({ review }) => !review) ?? (loaded ? null : events[0]) ?? null;
-    if (loaded) return draw();
-    loaded = true;
-    choose(current);
+    const found = await bar.load(async (filter) => {
+      if (params.row && !loaded) {
+        if (!/^\d{1,15}$/.test(params.row)) throw refusal("This address names no event. Choose one under Live.");
+        queue.choose(await get(`events/${params.row}`));
+      }
+      return queue.read(filter);
+    });
+    if (found === undefined) return;
+    loaded = !!found;
+    if (found) queue.take(found);
+    else queue.reset();
   }
 
   function onKey(press) {
@@ -206,8 +195,10 @@ export function reviewView({ params, signal, onLine }) {
     act();
   }
 
+  onLine((latest) => ((line = latest), draw()));
   addEventListener("keydown", onKey, { signal });
   poll(signal, fill);
-  const stage = el("section", { class: "card stage" }, heading, pictures, actions);
-  return [filterBar("review", params, KINDS, onLine), el("div", { class: "review" }, queue, stage, teaching.element)];
+  const stage = el("section", { class: "card stage" }, heading, pictures, actions, problem);
+  const side = el("aside", { class: "teaching" }, teaching.element, downloadButton(bar));
+  return [bar.element, el("div", { class: "review" }, queue.element, stage, side)];
 }

@@ -5,6 +5,7 @@ import { MM_PER_YARD, count, metres, number, size } from "./words.js";
 
 const [WIDTH, HEIGHT, LEFT, TOP, RIGHT, BOTTOM] = [1000, 170, 78, 26, 22, 26];
 const MIN_MARK = 9;
+const MOST_MARKS = 300;
 
 /** Round numbers from 0 to `end`, about ten of them. */
 function ticks(end) {
@@ -14,7 +15,7 @@ function ticks(end) {
 }
 
 export function rollMap(report) {
-  const placed = report.defects.filter(({ points }) => points);
+  const placed = report.defects.filter(({ points }) => points != null);
   const length = Math.max(report.reach_mm, 1000);
   const near = Math.min(0, ...placed.map((defect) => defect.across_mm));
   const far = Math.max(report.width_mm ?? 1, ...placed.map((defect) => defect.across_mm + defect.width_mm));
@@ -24,19 +25,31 @@ export function rollMap(report) {
     svg("rect", { class: style, x: x(from), y: TOP, width: Math.max(x(to) - x(from), 3), height: HEIGHT });
   const text = (left, top, anchor, words) => svg("text", { x: left, y: top, "text-anchor": anchor }, words);
 
-  function mark(defect) {
+  const shade = (defect) => Math.min(defect.points_alone, 4);
+
+  function boxOf(defect, least) {
     const [left, right] = [x(defect.along_mm), x(defect.along_mm + defect.length_mm)];
     const [top, bottom] = [y(defect.across_mm), y(defect.across_mm + defect.width_mm)];
-    const least = MIN_MARK + 1.5 * defect.points;
     const [width, height] = [Math.max(right - left, least), Math.max(bottom - top, least)];
-    const box = { x: (left + right - width) / 2, y: (top + bottom - height) / 2, width, height, rx: 3 };
+    return { x: (left + right - width) / 2, y: (top + bottom - height) / 2, width, height, rx: 3 };
+  }
+
+  /** Too many to read or click: small boxes, in one path for each shade. */
+  function speckle(points) {
+    const boxes = placed.filter((defect) => shade(defect) === points).map((defect) => boxOf(defect, 2));
+    const d = boxes.map((box) => `M${box.x} ${box.y}h${box.width}v${box.height}h${-box.width}z`).join("");
+    return svg("path", { class: `points-${points}`, d });
+  }
+
+  function mark(defect) {
+    const box = boxOf(defect, MIN_MARK + 1.5 * shade(defect));
     const tip = `${defect.labels.join(", ")}, ${size(defect)} at ${metres(defect.along_mm)}: ${count(defect.points, "point")}`;
     return svg(
       "a",
-      { class: `mark points-${defect.points}`, href: `#review?review=any&roll=${report.row}&row=${defect.row}` },
+      { class: `mark points-${shade(defect)}`, href: `#review?review=any&roll=${report.row}&row=${defect.row}` },
       svg("title", {}, tip),
       svg("rect", box),
-      text((left + right) / 2, (top + bottom) / 2 + 3.2, "middle", defect.points),
+      text(box.x + box.width / 2, box.y + box.height / 2 + 3.2, "middle", defect.points),
     );
   }
 
@@ -62,11 +75,11 @@ export function rollMap(report) {
     text(LEFT - 8, TOP + 10, "end", `${number(near)} mm`),
     text(LEFT - 8, TOP + HEIGHT, "end", `${number(far)} mm`),
     report.stretches.map(([from, to]) => band("uninspected", from, to)),
-    placed.map(mark),
+    placed.length > MOST_MARKS ? [1, 2, 3, 4].map(speckle) : placed.map(mark),
   );
   const key = (style, words) => el("span", {}, el("i", { class: style }), words);
   const keys = [
-    [1, 2, 3, 4].map((points) => key(`points-${points}`, count(points, "point"))),
+    [1, 2, 3, 4].map((points) => key(`points-${points}`, points < 4 ? count(points, "point") : "4 or more")),
     key("uninspected", "not inspected"),
   ];
   return el("figure", { class: "map" }, map, el("figcaption", {}, keys));

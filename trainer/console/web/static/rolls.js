@@ -1,10 +1,11 @@
 // The list of rolls, and the rules by which they are graded.
 
-import { get, poll, post, query } from "./api.js";
-import { ask, badge, el, field, options, redraw, table, toast } from "./dom.js";
+import { get, isRefusal, poll, post, query } from "./api.js";
+import { ask, badge, el, field, options, redraw, show, table, toast } from "./dom.js";
 import { metres, number, when } from "./words.js";
 
 const PAGE = 50;
+const NO_ROLLS = "No rolls were found. Start one from a station's card, under Live.";
 
 export const VERDICTS = {
   pass: ["good", "Pass"],
@@ -20,7 +21,29 @@ export const HOLE_RULES = {
   by_length: "by length, like any other defect",
 };
 
-export function askForRules(title, rules, note, save) {
+/** Names with , or ; between them. A known class may have a comma in its own name. */
+function namesIn(text, known) {
+  const parts = (entry) => (known.includes(entry.trim()) ? entry : entry.split(/[,，、]/));
+  return [
+    ...new Set(
+      text
+        .split(/[;；]/)
+        .flatMap(parts)
+        .map((name) => name.trim()),
+    ),
+  ].filter(Boolean);
+}
+
+export async function askForRules(title, rules, note, save) {
+  const known = (await get("live")).classes;
+  const hint = el("small");
+  function explain(text) {
+    const isKnown = (name) => known.some((each) => each.toLowerCase() === name.toLowerCase());
+    const strange = namesIn(text, known).filter((name) => !isKnown(name));
+    show(hint, strange.length > 0 && `No defect has been called ${strange.join(" or ")} so far.`);
+  }
+  const typed = rules.hole_classes.join("; ");
+  explain(typed);
   const body = [
     el("p", {}, note),
     field(
@@ -29,24 +52,18 @@ export function askForRules(title, rules, note, save) {
     ),
     field("A hole scores", el("select", { name: "holes" }, options(Object.entries(HOLE_RULES), rules.holes))),
     field(
-      "Classes that are holes, with ; between them",
-      el("input", { name: "classes", value: rules.hole_classes.join("; ") }),
+      "Classes that are holes, with commas between them",
+      el("input", { name: "classes", value: typed, oninput: ({ target }) => explain(target.value) }),
     ),
+    hint,
   ];
   ask(title, body, "Save", ({ limit, holes, classes }) =>
-    save({
-      limit: +limit,
-      holes,
-      hole_classes: classes
-        .split(";")
-        .map((name) => name.trim())
-        .filter(Boolean),
-    }),
+    save({ limit: +limit, holes, hole_classes: namesIn(classes, known) }),
   );
 }
 
 async function changeUsualRules() {
-  askForRules(
+  await askForRules(
     "Rules for new rolls",
     await get("rules"),
     "Rolls that have begun keep their own rules.",
@@ -77,7 +94,11 @@ export function rollsView({ params, signal }) {
   const draw = (rolls) => [
     rolls.length
       ? table(heads, rolls.map(cells))
-      : el("p", { class: "empty" }, "No rolls were found. Start one from a station's card, under Live."),
+      : el(
+          "p",
+          { class: "empty" },
+          params.search ? `No roll or station has "${params.search}" in its name.` : NO_ROLLS,
+        ),
     el(
       "footer",
       { class: "more" },
@@ -85,7 +106,9 @@ export function rollsView({ params, signal }) {
       rolls.length === PAGE && page("Older", rolls.at(-1).row),
     ),
   ];
-  poll(signal, async () => redraw(list, await get("rolls", params), draw));
+  const refused = (error) =>
+    isRefusal(error) && redraw(list, error.message, (text) => el("p", { class: "empty" }, text));
+  poll(signal, () => get("rolls", params).then((rolls) => redraw(list, rolls, draw), refused));
   const onchange = ({ target }) => (location.hash = `#rolls?${query({ search: target.value })}`);
   const search = field("Find a roll or a station", el("input", { type: "search", value: params.search, onchange }));
   const tools = el("div", { class: "tools" }, el("button", { onclick: changeUsualRules }, "Rules for new rolls"));

@@ -4,6 +4,7 @@ import { post } from "./api.js";
 import { ask, badge, el, field, redraw, show, toast } from "./dom.js";
 import { number, sentence } from "./words.js";
 
+const WIDTH_SLACK_MM = 1;
 const TONES = { online: "good", ok: "good", starting: "warn", stopped: "warn", finished: "plain", unknown: "warn" };
 const WORDS = { ok: "Inspecting", stopped: "Stopped", unknown: "State unknown", black: "Black picture" };
 
@@ -14,13 +15,17 @@ function startRoll(station) {
     station.roll && el("p", {}, `This ends roll ${station.roll.name}.`),
     field("Roll or batch", el("input", { name: "roll", required: true, maxlength: 128, autocomplete: "off" })),
     field(
-      "Width in mm, if it is not all that the cameras see",
+      "Width in mm, if it is less than the cameras see",
       el("input", { name: "width", type: "number", min: 1, step: "any" }),
     ),
   ];
   ask(`Start a roll on ${station.name}`, body, "Start", async ({ roll, width }) => {
-    await post("rolls", { station: station.name, command: { action: "start", roll, width_mm: width ? +width : null } });
-    toast(`Roll ${roll} has started.`);
+    const command = { action: "start", roll: roll.trim() || roll, width_mm: width ? +width : null };
+    const started = await post("rolls", { station: station.name, command });
+    if (started.width_mm > started.inspected_width_mm + WIDTH_SLACK_MM) {
+      const seen = number(started.inspected_width_mm);
+      toast(`Roll ${started.roll} has started, but cannot pass: the cameras inspect only ${seen} mm of it.`, "bad");
+    } else toast(`Roll ${started.roll} has started.`);
   });
 }
 

@@ -1,8 +1,10 @@
-// The two buttons: teach the reviews to a model, and push the result.
+// The models in use: teach one its reviews, push the result, or roll a push back.
 
 import { get, poll, post } from "./api.js";
-import { badge, el, redraw, table } from "./dom.js";
+import { ask, badge, el, redraw, table } from "./dom.js";
 import { count, number, when } from "./words.js";
+
+const DOING = { teach: "Teaching…", push: "Pushing…", rollback: "Rolling back…" };
 
 const teachable = (counts) => Object.entries(counts).filter(([sort]) => sort !== "gone");
 const total = (counts) => teachable(counts).reduce((sum, [, value]) => sum + value, 0);
@@ -50,34 +52,72 @@ function drawResult({ frames, earlier, lines, held, warnings = [] }) {
   ];
 }
 
+function drawPlaces({ stations, statuses }) {
+  const [online, away] = [true, false].map((wanted) =>
+    Object.keys(stations).filter((name) => (statuses[name] === "online") === wanted),
+  );
+  const state = (name) => (statuses[name] === "unknown" ? "cannot be heard" : `is ${statuses[name]}`);
+  return [
+    online.length > 0 && el("small", {}, `Runs on ${online.join(", ")}`),
+    away.map((name) => el("small", { class: "bad-text" }, `Last used on ${name}, which ${state(name)}`)),
+  ];
+}
+
+function drawAnswer({ station, accepted, message, time_ms }) {
+  return el(
+    "p",
+    { class: accepted ? "notice done" : "notice failed", role: "status" },
+    el("b", {}, `${station}, ${when(time_ms)}: `),
+    message,
+  );
+}
+
+/** The console holds the job, so that every page shows it. Only a refusal to start one is this page's own. */
 export function teachingPanel(signal) {
-  const element = el("aside", { class: "teaching" });
+  const element = el("div", { class: "models" });
   const skipped = new Set();
-  let models = [];
-  let busy = null;
-  let news = [];
+  let [models, job, refused] = [[], null, null];
+  let [asked, starting, watching] = [0, false, false];
 
   async function refresh() {
-    models = await get("models");
+    const turn = ++asked;
+    const latest = await get("job"); // first, so that the models are no older than a job's end
+    const found = await get("models");
+    if (turn !== asked) return;
+    [job, models] = [latest, found];
     draw();
+    if (watching && !job?.running) {
+      watching = false;
+      element.querySelector(".notice.failed, .notice.done, .version")?.scrollIntoView({ block: "nearest" });
+    }
   }
 
-  async function run(model, verb, work) {
-    [busy, news] = [{ model, verb }, []];
+  async function start(kind, subject, body) {
+    [starting, refused] = [true, null];
     draw();
-    news = await work().catch((error) => [{ accepted: false, message: error.message }]);
-    await refresh().finally(() => {
-      busy = null;
-      draw();
-    });
+    try {
+      job = await post(kind, { ...body, wait: false });
+      watching = true;
+    } catch (error) {
+      refused = { kind, subject, error: error.message };
+    }
+    starting = false;
+    await refresh();
   }
 
-  function actionButton(entry, verb, text, doing, enabled, work) {
-    const onlyLeftOut = ({ stale, untaught, result }) => !stale && total(untaught) <= result.held.length;
-    const next = enabled && !(verb === "teach" && entry.version && onlyLeftOut(entry.version));
-    const active = busy?.model === entry.model && busy.verb === verb;
-    const attributes = { class: next ? "primary" : "", disabled: !enabled || !!busy, "aria-busy": String(active) };
-    return el("button", { ...attributes, onclick: () => run(entry.model, verb, work) }, active ? doing : text);
+  /** A button, and under it what its job is doing, or why that failed. */
+  function jobButton(entry, kind, text, { enabled = true, style = "", onclick }) {
+    const own = (each) => each?.kind === kind && each.subject === entry.model;
+    const active = own(job) && job.running;
+    const failure = [refused, job].find((each) => own(each) && each.error);
+    const disabled = !enabled || starting || !!job?.running;
+    const step = active && job.step;
+    return [
+      el("button", { class: style, disabled, "aria-busy": String(active), onclick }, active ? DOING[kind] : text),
+      step && el("small", {}, step.title, step.total && `: ${step.done} of ${step.total}`),
+      failure &&
+        el("p", { class: "notice failed" }, failure.started_ms && `${when(failure.started_ms)}: `, failure.error),
+    ];
   }
 
   function drawVersion(entry) {
@@ -88,7 +128,7 @@ export function teachingPanel(signal) {
       return el("label", {}, el("input", { type: "checkbox", checked: !skipped.has(name), onchange }), name);
     }
     const chosen = () => stations.filter((name) => stations.length === 1 || !skipped.has(name));
-    const push = () => post("push", { parent: entry.model, model: version.model, stations: chosen() });
+    const onclick = () => start("push", entry.model, { parent: entry.model, model: version.model, stations: chosen() });
     return el(
       "div",
       { class: "version" },
@@ -101,15 +141,25 @@ export function teachingPanel(signal) {
       drawResult(version.result),
       version.stale && el("p", { class: "notice" }, "A review has changed since. Teach again."),
       stations.length > 1 && el("div", { class: "targets" }, stations.map(choice)),
-      actionButton(entry, "push", "Sign and push", "Pushing…", !version.stale, push),
+      jobButton(entry, "push", "Sign and push", { enabled: !version.stale, style: "primary", onclick }),
     );
   }
 
+  function askToRollBack({ model, pushed_to: stations }) {
+    const choice = (name) => el("label", {}, el("input", { type: "checkbox", name, checked: true }), name);
+    const body = [el("p", {}, "These stations go back to the model before their last push."), stations.map(choice)];
+    ask(`Roll back model ${model.slice(0, 8)}?`, body, "Roll back", (ticked) => {
+      if (!Object.keys(ticked).length) throw new Error("Tick at least one station.");
+      return start("rollback", model, { model, stations: Object.keys(ticked) });
+    });
+  }
+
   function drawModel(entry) {
-    const { version, untaught } = entry;
+    const { model, version, untaught } = entry;
     const waiting = total(untaught);
     const more = !version || version.stale || total(version.untaught) > 0;
-    const teach = () => post("teach", { model: entry.model }).then(() => []);
+    const onlyLeftOut = version && !version.stale && total(version.untaught) <= version.result.held.length;
+    const enabled = waiting > 0 && !entry.problem;
     const sorts = teachable(untaught).map(([review, value]) => `${number(value)} ${review}`);
     return el(
       "article",
@@ -117,51 +167,34 @@ export function teachingPanel(signal) {
       el(
         "div",
         { class: "row" },
-        el("h3", {}, "Model ", short(entry.model)),
+        el("h3", {}, "Model ", short(model)),
         el("small", { title: entry.file }, entry.file?.split(/[\\/]/).at(-1)),
       ),
-      el("small", {}, `Runs on ${Object.keys(entry.stations).join(", ")}`),
+      drawPlaces(entry),
       entry.problem && el("p", { class: "notice" }, entry.problem),
       el("p", {}, waiting ? `Not yet learnt: ${sorts.join(", ")}.` : "It has no new reviews to learn."),
       untaught.gone > 0 &&
         el("small", {}, `${count(untaught.gone, "review")} came too late: the station no longer had the frame.`),
       more &&
-        actionButton(
-          entry,
-          "teach",
-          waiting ? `Teach ${count(waiting, "review")}` : "Teach",
-          "Teaching…",
-          waiting > 0 && !entry.problem,
-          teach,
-        ),
+        jobButton(entry, "teach", waiting ? `Teach ${count(waiting, "review")}` : "Teach", {
+          enabled,
+          style: enabled && !onlyLeftOut ? "primary" : "",
+          onclick: () => start("teach", model, { model }),
+        }),
       version && drawVersion(entry),
-    );
-  }
-
-  function drawNews({ station, accepted, message }) {
-    return el(
-      "p",
-      { class: accepted ? "notice done" : "notice failed", role: "status" },
-      station && el("b", {}, `${station}: `),
-      message,
+      entry.answers.map(drawAnswer),
+      entry.pushed_to.length > 0 && jobButton(entry, "rollback", "Roll back…", { onclick: () => askToRollBack(entry) }),
     );
   }
 
   function draw() {
     const pressing = (entry) => total(entry.untaught) > 0;
-    redraw(element, { models, busy, news }, () => [
-      news.map(drawNews),
+    redraw(element, { models, job, refused, starting }, () => [
       models.toSorted((a, b) => pressing(b) - pressing(a)).map(drawModel),
       !models.length && el("p", { class: "empty" }, "No station has named its model yet."),
-      el("a", { href: "api/reviewed.zip", target: "_blank" }, "Download the reviewed images"),
     ]);
   }
 
-  function classesOf(model) {
-    const classes = models.find((entry) => entry.model === model)?.classes;
-    return classes?.length ? classes : null;
-  }
-
   poll(signal, refresh);
-  return { element, refresh, classesOf };
+  return { element, refresh };
 }

@@ -14,6 +14,9 @@ export const yards = (mm) => `${number(mm / MM_PER_YARD, 1)} yd`;
 
 export const size = (place) => `${number(place.length_mm)} × ${number(place.width_mm)} mm`;
 
+/** The browser's time zone, in which the page gives every time. */
+export const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
 export const dateTime = (time) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
 

@@ -1,0 +1,79 @@
+"""Deleting old events that no roll's report and no review needs.
+
+An event's age counts from when this console stored it, so a station's wrong clock or an upgrade deletes nothing.
+"""
+
+import logging
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from trainer.console.records.database import Database, as_json, note, now_ms, set_note
+from trainer.console.records.kinds import KINDS
+from trainer.console.records.labels import unindex_labels
+from trainer.console.records.previews import Previews
+
+DAY_MS = 86_400_000
+EVERY_S = 3600
+ROWS_AT_ONCE = 2000
+PAUSE_S = 0.05
+BESIDE_MS = 60_000
+"""A defect this near to a reviewed one may show in its frame, and so decides whether that frame is good."""
+_DONE = "pruned_row"
+_UNNEEDED = (
+    "SELECT row FROM events e WHERE row > :after AND row <= :until AND reviewed_ms IS NULL"
+    " AND (roll IS NULL OR kind NOT IN (SELECT value FROM json_each(:in_report)))"
+    " AND NOT (kind = 'defect' AND EXISTS (SELECT 1 FROM events r INDEXED BY events_reviewed WHERE r.kind = 'defect'"
+    " AND r.review IS NOT NULL AND r.time_ms BETWEEN e.time_ms - :beside AND e.time_ms + :beside"
+    " AND r.station = e.station))"
+)
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def pruning(database: Database, keep_days: int) -> Iterator[None]:
+    """Prune every hour, on a thread, for the length of the block."""
+    stop = threading.Event()
+
+    def run() -> None:
+        while not stop.is_set():
+            try:
+                more = prune_some(database, keep_days, now_ms())
+            except sqlite3.Error as error:
+                log.warning("Old events cannot be pruned (%s). Trying again in an hour.", error)
+                more = False
+            stop.wait(PAUSE_S if more else EVERY_S)
+
+    thread = threading.Thread(target=run, name="pruning", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def prune_some(database: Database, keep_days: int, time_ms: int) -> bool:
+    """One short transaction, so that recording goes on. Returns whether to call again. 0 days keeps everything."""
+    with database.writing() as db:
+        newest = db.execute("SELECT coalesce(max(row), 0) FROM events").fetchone()[0]
+        aged = "SELECT coalesce(max(last_row), 0) FROM arrivals WHERE time_ms <= ?"
+        old = db.execute(aged, [time_ms - keep_days * DAY_MS]).fetchone()[0] if keep_days else 0
+        after = note(db, _DONE) or 0
+        until = min(old, newest - 1, after + ROWS_AT_ONCE)  # without its newest row, SQLite would use numbers again
+        if until <= after:
+            db.execute("INSERT OR IGNORE INTO arrivals VALUES (?, ?)", [newest, time_ms])
+            return False
+        in_report = as_json([name for name, kind in KINDS.items() if kind.in_report])
+        values = {"after": after, "until": until, "in_report": in_report, "beside": BESIDE_MS}
+        previews = Previews(db)
+        for (row,) in db.execute(_UNNEEDED, values).fetchall():
+            unindex_labels(db, row)
+            previews.remove(row)
+            db.execute("DELETE FROM events WHERE row = ?", [row])
+        previews.save()
+        db.execute("DELETE FROM arrivals WHERE last_row <= ?", [until])
+        set_note(db, _DONE, until)
+        return True

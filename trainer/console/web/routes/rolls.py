@@ -1,0 +1,87 @@
+"""Rolls: starting and ending them, their reports, and the rules for grading."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Response
+from fastapi.responses import JSONResponse
+
+from edge_runtime.errors import BeltsightError
+from edge_runtime.events.commands import RollCommand
+from edge_runtime.mqtt.requests import command_roll
+from trainer.console.records.feed import Row
+from trainer.console.records.live import present_roll
+from trainer.console.rolls.four_point import Rules
+from trainer.console.rolls.ledger import read_roll, set_usual_rules, usual_rules
+from trainer.console.rolls.report import list_rolls, roll_heading, roll_report, set_rules
+from trainer.console.web.parts import Console, Parts
+
+api = APIRouter()
+
+
+@api.get("/rolls")
+def rolls(console: Console, search: str = "", after: Row | None = None) -> Response:
+    """A page of rolls."""
+    with console.database.reading() as db:
+        return JSONResponse(list_rolls(db, search, after))
+
+
+@api.post("/rolls")
+def change_roll(console: Console, station: Annotated[str, Body()], command: RollCommand) -> Response:
+    """Start or end a roll, and wait for the station to say that it has."""
+    _check_command(console, station, command)
+    return Response(command_roll(console.config.broker, station, command).to_json(), media_type="application/json")
+
+
+@api.get("/rolls/{row}")
+def report(console: Console, row: Row) -> Response:
+    """A roll's map and grade."""
+    with console.database.reading() as db:
+        return JSONResponse(roll_report(db, row))
+
+
+@api.get("/rolls/{row}/heading")
+def heading(console: Console, row: Row) -> Response:
+    """A roll's name, station, times and size."""
+    with console.database.reading() as db:
+        return JSONResponse(roll_heading(read_roll(db, row)))
+
+
+@api.post("/rolls/{row}/rules")
+def regrade(console: Console, row: Row, rules: Rules) -> Response:
+    """Grade a roll by other rules."""
+    with console.database.writing() as db:
+        set_rules(db, row, rules)
+        return JSONResponse(roll_report(db, row))
+
+
+@api.get("/rules")
+def read_rules(console: Console) -> Rules:
+    """The rules for new rolls."""
+    with console.database.reading() as db:
+        return usual_rules(db)
+
+
+@api.post("/rules")
+def change_rules(console: Console, rules: Rules) -> Rules:
+    """Change the rules for new rolls."""
+    with console.database.writing() as db:
+        set_usual_rules(db, rules)
+    return rules
+
+
+def _check_command(console: Parts, station: str, command: RollCommand) -> None:
+    """A station ignores a command that changes nothing, so waiting for its answer would not tell why."""
+    if command.roll is not None and not command.roll.strip():
+        raise BeltsightError("A roll's name cannot be only spaces. Type its name or number.")
+    state = console.listener.states().get(station)
+    if state is None:  # it may not have been heard yet
+        return
+    state.check_online(station)
+    with console.database.reading() as db:
+        running = (present_roll(db, station, state) or {}).get("name")
+    if command.action == "start" and command.roll == running:
+        raise BeltsightError(f"Roll {running} is running already. Give the next roll another name.")
+    if command.action == "end" and running is None:
+        raise BeltsightError(f"Station {station} has no roll to end. It has been ended already.")
+    if command.action == "end" and command.roll not in (None, running):
+        raise BeltsightError(f"Roll {command.roll} has ended already. Station {station} is now in roll {running}.")
