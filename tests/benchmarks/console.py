@@ -17,6 +17,7 @@ from edge_runtime.events.picture import picture_of
 from edge_runtime.mqtt.subscriber import Subscriber
 from edge_runtime.updates.keys import generate_keys
 from tests.benchmarks.tables import print_table
+from tests.support.browser import chromium, watched_page
 from tests.support.mosquitto import Mosquitto
 from tests.support.servers import free_port, wait_until
 from tests.support.stations import HandFedCamera, command, running, station_config
@@ -30,7 +31,7 @@ from trainer.workflows.train import Settings, train
 
 STATIONS = 10
 ROLL_DEFECTS = 1000
-LONG_ROLL_DEFECTS = 20_000
+LONG_ROLL_DEFECTS = 100_000
 REVIEWS = 1000
 REPEATS = 7
 LABELS = ("hole", "stain", "broken yarn", "stain")
@@ -82,6 +83,26 @@ def view_times(console, end):
     for title, (path, params) in views.items():
         times = [console.get(path, params=params).raise_for_status().elapsed.total_seconds() for _ in range(REPEATS)]
         yield title, f"{1000 * statistics.median(times):.0f} ms (slowest {1000 * max(times):.0f} ms)"
+
+
+def opening_time(console):
+    """From following the link until the report is painted."""
+    opening = """async () => {
+        const started = performance.now();
+        const frame = () => new Promise(requestAnimationFrame);
+        location.hash = "#roll?row=1";
+        while (!document.querySelector(".map")) await frame();
+        await frame();
+        return performance.now() - started;
+    }"""
+    times = []
+    with chromium() as browser, watched_page(browser) as page:
+        for _ in range(REPEATS):
+            page.goto(f"{console.url}/#rolls")
+            page.wait_for_selector(".rolls table")
+            times.append(page.evaluate(opening))
+    title = "The same report, until Chromium has drawn it"
+    return title, f"{statistics.median(times):.0f} ms (slowest {max(times):.0f} ms)"
 
 
 def storing_rate(broker, process_console, count):
@@ -142,7 +163,7 @@ def main(events, burst, descriptor):
         config = station_config(folder, broker.url, {"model": model, "silence_s": 3600}, updates=updates, monitoring={})
         with process_console() as console, running(config, top=camera):
             wait_until(lambda: console.read("models"))
-            rows = list(view_times(console, end))
+            rows = [*view_times(console, end), opening_time(console)]
             title = f"Last review to new model running (`{descriptor}`, {sum(TRAINING_PHOTOS.values())} photos)"
             rows.append((title, review_to_running(console, camera)))
         rows.append(storing_rate(broker, process_console, burst))

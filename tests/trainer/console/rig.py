@@ -53,7 +53,13 @@ class Script:
         return topic(self.station, "stats"), stats.to_json().encode()
 
     def gap(self, **fields):
-        usual = {"camera": "top", "reason": "black", "detail": "The lamp is out.", "until": self.time, "frames": 3}
+        usual = {
+            "camera": "top",
+            "reason": "black",
+            "detail": "The lamp is out.",
+            "until": self.time + timedelta(seconds=2),
+            "frames": 3,
+        }
         return self._message(Gap(**self._stamp(), **usual | fields), "top", "gap")
 
     def roll(self, action, roll="A", **fields):

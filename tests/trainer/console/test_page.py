@@ -256,7 +256,7 @@ def test_at_768_pixels_alarms_are_slim_and_the_rolls_keep_their_words(page, cons
     expect(page.get_by_role("row", name="Incomplete")).to_have_count(3)
     expect(page.locator(".alarm")).to_have_count(3)
     assert page.locator("#alarms").bounding_box()["height"] < 1024 / 9
-    assert max(row.bounding_box()["height"] for row in page.locator("tbody tr").all()) < 50
+    assert max(cell.bounding_box()["height"] for cell in page.locator("tbody td > *").all()) < 25
     assert page.locator(".rolls").evaluate("list => list.scrollWidth <= list.clientWidth")
 
 

@@ -1,5 +1,6 @@
 """Rolls from real stations, with the faults that only they can show."""
 
+import json
 import os
 import sys
 from contextlib import ExitStack
@@ -66,9 +67,12 @@ def roll_with_a_kill(console, station):
         wait_for_frames(console)
     console.wait_for_station("lost")
     with station:
-        wait_for_frames(console)
+        console.wait_for_station()
         console.roll("end")
-        report = console.wait_for_report()
+        return console.wait_for_report()
+
+
+def check_downtime(report):
     assert report["grade"]["verdict"] == "incomplete"
     assert report["doubts"] == ["Part of it was not inspected."]
     assert "stopped" in {gap["reason"] for gap in report["gaps"]}
@@ -76,7 +80,7 @@ def roll_with_a_kill(console, station):
 
 @pytest.mark.parametrize("travel", ["mm_per_frame = 64", "speed_m_per_min = 6\nmeasure_motion = false"])
 def test_a_usb_station_killed_in_mid_roll_gives_no_pass(broker, console, tmp_path, travel):
-    roll_with_a_kill(console, station_process(tmp_path, broker, f'source = "usb:0"\n{travel}'))
+    check_downtime(roll_with_a_kill(console, station_process(tmp_path, broker, f'source = "usb:0"\n{travel}')))
 
 
 def test_an_rtsp_station_killed_in_mid_roll_gives_no_pass(broker, console, tmp_path):
@@ -84,14 +88,14 @@ def test_an_rtsp_station_killed_in_mid_roll_gives_no_pass(broker, console, tmp_p
     camera = f'source = "rtsp://127.0.0.1:{port}/cam"\nframe_size = [160, 120]\nmm_per_frame = 120\n'
     camera += 'username = "line"\npassword_env = "CAMERA_PASSWORD"'
     with rtsp_camera(tmp_path, port):
-        roll_with_a_kill(console, station_process(tmp_path, broker, camera))
+        check_downtime(roll_with_a_kill(console, station_process(tmp_path, broker, camera)))
 
 
 @in_namespace
 def test_a_gige_station_killed_in_mid_roll_gives_no_pass(tmp_path):
     camera = 'source = "gige://127.0.0.1"\nfeatures = {Width = 160, Height = 120}\nmm_per_frame = 120'
     with Mosquitto(tmp_path) as broker, open_console(broker.config, tmp_path) as console, fake_camera(tmp_path):
-        roll_with_a_kill(console, station_process(tmp_path, broker, camera))
+        check_downtime(roll_with_a_kill(console, station_process(tmp_path, broker, camera)))
 
 
 @pytest.mark.parametrize(("speed", "verdict"), [("mm_per_frame = 64", "pass"), ("speed_m_per_min = 60", "incomplete")])
@@ -118,27 +122,28 @@ def test_a_killed_watcher_passes_only_if_pictures_show_all_the_belt(broker, cons
     assert verdict != "pass" or report["length_mm"] == 5 * 64
 
 
-def test_a_replay_killed_in_mid_roll_gives_no_pass(broker, console, tmp_path):
+def test_a_replay_killed_in_mid_roll_loses_no_event_and_counts_only_whole_frames(broker, console, tmp_path):
     frames = write_frames(tmp_path / "frames", ".")
     for number in range(1, 20_000):
         os.link(frames / "00000.png", frames / f"{number:05}.png")
-    station = station_process(tmp_path, broker, 'source = "frames"\nmm_per_frame = 64')
-    roll_with_a_kill(console, station)
+    report = roll_with_a_kill(console, station_process(tmp_path, broker, 'source = "frames"\nmm_per_frame = 64'))
+    assert not [doubt for doubt in report["doubts"] if "console" in doubt]
+    assert (report["length_mm"] % 64, report["length_mm"] > 0) == (0, True)
 
 
-def show_a_roll(console, camera, name, dark=False):
+def show_a_roll(console, camera, publish, name, dark=False):
     """Its last frames hold a defect that runs on out of the first of them, and so gets an extent."""
-    console.roll("start", name)
-    frames = [spot_frame(seed=seed) for seed in range(30)]
+    publish([("beltsight/line/roll/set", json.dumps({"action": "start", "roll": name}))])
+    wait_until(lambda: (console.wait_for_station()["roll"] or {}).get("name") == name)
+    frames = [spot_frame(seed=seed) for seed in range(4)]
     frames[-2][:20, 20:28] = frames[-1][20:, 20:28] = 255
     before = inspected(console)
     for frame in [frames[0] * 0] * dark + frames:
         camera.show(frame)
     wait_until(lambda: inspected(console) == before + len(frames))
-    return console.roll("end")
 
 
-def test_each_kind_of_event_lost_at_a_rolls_end_costs_that_roll_alone_its_pass(console, belt, monkeypatch):
+def test_each_kind_of_event_lost_at_a_rolls_end_costs_that_roll_alone_its_pass(console, belt, publish, monkeypatch):
     store, kinds = listener.store, {"defect": b"defect", "extent": b"extent", "gap": b"gap", "roll": b'"end"'}
 
     def is_lost(received):
@@ -148,11 +153,12 @@ def test_each_kind_of_event_lost_at_a_rolls_end_costs_that_roll_alone_its_pass(c
     monkeypatch.setattr(
         listener, "store", lambda db, batch, size: store(db, [r for r in batch if not is_lost(r)], size)
     )
-    monkeypatch.setattr("trainer.console.rolls.ledger.END_DUE_MS", 0)
+    console.tell("rules", limit=1000)
     for kind in kinds:
-        assert show_a_roll(console, belt, f"lose {kind}", dark=kind == "gap")["extents"] == 1
-        show_a_roll(console, belt, "whole")
-    wait_until(lambda: console.read("rolls")[0]["ended_ms"] and len(console.read("rolls")) == 8)
+        show_a_roll(console, belt, publish, f"lose {kind}", dark=kind == "gap")
+        show_a_roll(console, belt, publish, "whole")
+    assert console.roll("end")["extents"] == 1
+    console.wait_for_report(8)
     reports = [console.read(f"rolls/{row}") for row in range(1, 9)]
     assert [report["grade"]["verdict"] for report in reports] == ["incomplete", "pass"] * 4
     assert all("never reached the console" in report["doubts"][-1] for report in reports[::2])

@@ -142,6 +142,17 @@ def test_the_rows_add_up_to_the_total(database, script):
     assert full["grade"]["points"] == 45
 
 
+def test_a_long_roll_lists_its_worst_defects_and_others_from_all_along_it(database, script, monkeypatch):
+    monkeypatch.setattr("trainer.console.rolls.report.LISTED", 20)
+    record(
+        database,
+        script.whole_roll(*({"along_mm": yard * YARD} for yard in range(100)), {"along_mm": 0, "width_mm": 500}),
+    )
+    listed = report(database)["defects"]
+    assert [each["points"] for each in listed] == [4] + [1] * 19
+    assert {int(each["along_mm"] / (34 * YARD)) for each in listed} == {0, 1, 2}
+
+
 def test_reviews_change_the_grade(database, script):
     record(database, script.whole_roll({"along_mm": 0}))
     points = []

@@ -107,7 +107,8 @@ class Deployer:
 
     def _check_awake(self, station: str, state: StationState) -> None:
         """A hung station stays online for a while, and would act on the order whenever it woke."""
-        state.check_online(station)
+        if state.status not in ("online", "unknown"):
+            raise BeltsightError(f"Station {station} is {state.status}, so nothing was sent. Check it, and try again.")
         try:
             fetch_pixels(self._config.broker, station, new_id(), PROBE_S)
         except NoAnswerError:

@@ -33,13 +33,6 @@ class StationState:
         """The model of each camera."""
         return self.model_state.models if self.model_state else {}
 
-    def check_online(self, name: str) -> None:
-        """Raises BeltsightError unless the station can be given an order."""
-        if self.status == "unknown":
-            raise BeltsightError(f"The console cannot hear station {name}, so nothing was sent. Check the broker.")
-        if self.status != "online":
-            raise BeltsightError(f"Station {name} is {self.status}, so nothing was sent. Check it, and try again.")
-
 
 class Seen(BaseModel, frozen=True):
     """What a person acknowledges: a camera's first `count` gaps or, with no camera, losses up to row `count`."""

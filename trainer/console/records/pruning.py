@@ -64,7 +64,9 @@ def prune_some(database: Database, keep_days: int, time_ms: int) -> bool:
         after = note(db, _DONE) or 0
         until = min(old, newest - 1, after + ROWS_AT_ONCE)  # without its newest row, SQLite would use numbers again
         if until <= after:
-            db.execute("INSERT OR IGNORE INTO arrivals VALUES (?, ?)", [newest, time_ms])
+            latest_ms = db.execute("SELECT coalesce(max(time_ms), 0) FROM arrivals").fetchone()[0]
+            stamp_ms = max(time_ms, latest_ms)  # a clock that was set back must not make new events old
+            db.execute("INSERT OR IGNORE INTO arrivals VALUES (?, ?)", [newest, stamp_ms])
             return False
         in_report = as_json([name for name, kind in KINDS.items() if kind.in_report])
         values = {"after": after, "until": until, "in_report": in_report, "beside": BESIDE_MS}

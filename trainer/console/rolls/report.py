@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trainer.console.rolls.four_point import Points, Rules, Whole, merged, points_per_100_square_yards, score_defects
+from trainer.console.rolls.four_point import (
+    MAX_POINTS,
+    Points,
+    Rules,
+    Whole,
+    merged,
+    points_per_100_square_yards,
+    score_defects,
+)
 from trainer.console.rolls.ledger import read_roll
 from trainer.console.rolls.proof import doubts_about, is_wider_than_inspected
 
@@ -128,7 +136,8 @@ def _score(db: sqlite3.Connection, roll: int, rules: Rules) -> Scored:
 def _worst(db: sqlite3.Connection, roll: int, scored: Scored) -> list[dict[str, Any]]:
     """The defects that add most, in order along the roll, and then those that have no place and so no points."""
     alone, counted = scored.points
-    worst = np.lexsort((-alone, -counted))[:LISTED]
+    draw = np.random.default_rng(0).random(len(alone))  # among equals, or the map would show only the roll's start
+    worst = np.argsort(draw - np.minimum(alone, MAX_POINTS) - (MAX_POINTS + 1) * counted)[:LISTED]
     pairs = zip(counted[worst].tolist(), alone[worst].tolist(), strict=True)
     points: dict[int, tuple[int | None, int | None]] = dict(zip(scored.rows[worst].tolist(), pairs, strict=True))
     if scored.unplaced:

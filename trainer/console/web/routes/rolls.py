@@ -7,13 +7,16 @@ from fastapi.responses import JSONResponse
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.events.commands import RollCommand
-from edge_runtime.mqtt.requests import command_roll
+from edge_runtime.mqtt.requests import NoAnswerError, command_roll
 from trainer.console.records.feed import Row
 from trainer.console.records.live import present_roll
 from trainer.console.rolls.four_point import Rules
 from trainer.console.rolls.ledger import read_roll, set_usual_rules, usual_rules
 from trainer.console.rolls.report import list_rolls, roll_heading, roll_report, set_rules
 from trainer.console.web.parts import Console, Parts
+
+ANSWER_S = 10
+UNLIKELY_ANSWER_S = 3
 
 api = APIRouter()
 
@@ -28,8 +31,15 @@ def rolls(console: Console, search: str = "", after: Row | None = None) -> Respo
 @api.post("/rolls")
 def change_roll(console: Console, station: Annotated[str, Body()], command: RollCommand) -> Response:
     """Start or end a roll, and wait for the station to say that it has."""
-    _check_command(console, station, command)
-    return Response(command_roll(console.config.broker, station, command).to_json(), media_type="application/json")
+    if command.roll is not None and not command.roll.strip():
+        raise BeltsightError("A roll's name cannot be only spaces. Type its name or number.")
+    # The records may be a moment behind the station, so the command goes out whatever they say.
+    reason = _why_no_answer(console, station, command)
+    try:
+        event = command_roll(console.config.broker, station, command, UNLIKELY_ANSWER_S if reason else ANSWER_S)
+    except NoAnswerError as error:
+        raise BeltsightError(reason or str(error)) from None
+    return Response(event.to_json(), media_type="application/json")
 
 
 @api.get("/rolls/{row}")
@@ -69,19 +79,21 @@ def change_rules(console: Console, rules: Rules) -> Rules:
     return rules
 
 
-def _check_command(console: Parts, station: str, command: RollCommand) -> None:
-    """A station ignores a command that changes nothing, so waiting for its answer would not tell why."""
-    if command.roll is not None and not command.roll.strip():
-        raise BeltsightError("A roll's name cannot be only spaces. Type its name or number.")
+def _why_no_answer(console: Parts, station: str, command: RollCommand) -> str | None:
+    """A station ignores a command that changes nothing, and does not say why."""
     state = console.listener.states().get(station)
-    if state is None:  # it may not have been heard yet
-        return
-    state.check_online(station)
+    if state is None or state.status == "unknown":
+        return None
+    if state.status != "online":
+        return f"Station {station} is {state.status}, and did not answer. Check it, and try again."
     with console.database.reading() as db:
         running = (present_roll(db, station, state) or {}).get("name")
-    if command.action == "start" and command.roll == running:
-        raise BeltsightError(f"Roll {running} is running already. Give the next roll another name.")
-    if command.action == "end" and running is None:
-        raise BeltsightError(f"Station {station} has no roll to end. It has been ended already.")
-    if command.action == "end" and command.roll not in (None, running):
-        raise BeltsightError(f"Roll {command.roll} has ended already. Station {station} is now in roll {running}.")
+    if command.action == "start":
+        return (
+            f"Roll {running} is running already. Give the next roll another name." if command.roll == running else None
+        )
+    if running is None:
+        return f"Station {station} has no roll to end. It has been ended already."
+    if command.roll not in (None, running):
+        return f"Roll {command.roll} has ended already. Station {station} is now in roll {running}."
+    return None

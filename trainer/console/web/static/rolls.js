@@ -42,7 +42,7 @@ export async function askForRules(title, rules, note, save) {
     const strange = namesIn(text, known).filter((name) => !isKnown(name));
     show(hint, strange.length > 0 && `No defect has been called ${strange.join(" or ")} so far.`);
   }
-  const typed = rules.hole_classes.join("; ");
+  const typed = rules.hole_classes.join(rules.hole_classes.some((name) => name.includes(",")) ? "; " : ", ");
   explain(typed);
   const body = [
     el("p", {}, note),

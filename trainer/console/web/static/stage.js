@@ -14,12 +14,11 @@ export function drawPictures(event) {
   image.onload = () => {
     const view = [0, 0, image.naturalWidth, image.naturalHeight];
     const picture = boxedImage(image.src, view, event.message.regions);
-    picture.style.aspectRatio = `${view[2]} / ${view[3]}`;
     whole.classList.toggle("wide", view[2] > WIDE * view[3]);
     show(
       whole,
-      el("a", { href: image.src, target: "_blank" }, picture),
-      show(caption, "The whole frame, as the model saw it. Click it for full size"),
+      el("a", { href: image.src, target: "_blank", title: "Open it at full size" }, picture),
+      show(caption, "The whole frame, as the model saw it"),
     );
   };
   image.onerror = () => show(caption, "The station is away, or no longer has the whole frame.");
