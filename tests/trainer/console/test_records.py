@@ -49,6 +49,14 @@ def test_a_defect_takes_its_latest_label_and_score_unless_it_was_reviewed(databa
     assert [(each["labels"], each["length_mm"]) for each in found(database)] == [(["hole"], 80)]
 
 
+def test_a_label_that_changed_after_it_was_seen_is_not_confirmed(database, script):
+    first = script.defect(100, labels=["stain"])
+    record(database, [first, script.extent(json.loads(first[1])["id"], 100, 50, labels=["hole"])])
+    with pytest.raises(BeltsightError, match="now calls this hole"), database.writing() as db:
+        review_event(db, 1, Review(action="confirm", seen={"review": None, "labels": ["stain"]}), None)
+    assert found(database)[0]["review"] is None
+
+
 def test_duplicates_and_losses_are_known_across_a_restart(tmp_path, script):
     messages = [script.defect() for _ in range(8)]
     with closing(Database(tmp_path)) as database:

@@ -34,12 +34,18 @@ function isCentred([x, y, width, height], view) {
   return Math.max(middleX - x, x + width - middleX, middleY - y, y + height - middleY) <= reach;
 }
 
-export function preview(event) {
+/** `mayCrop` lets it fill a tile that is about square. */
+export function preview(event, mayCrop = true) {
   if (!event.has_preview) return el("div", { class: "picture none" }, "No picture");
   const href = `api/events/${event.row}/preview.jpg`;
   const { picture_box: view, regions } = event.message;
   if (!view) return el("img", { class: "picture", src: href, alt: "The frame" });
-  return boxedImage(href, view, regions, regions.length && isCentred(regions[0].box, view) ? "slice" : "meet");
+  return boxedImage(
+    href,
+    view,
+    regions,
+    mayCrop && regions.length && isCentred(regions[0].box, view) ? "slice" : "meet",
+  );
 }
 
 export const title = (event) => event.labels.join(", ") || (event.kind === "sample" ? "near miss" : "defect");

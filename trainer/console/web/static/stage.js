@@ -25,7 +25,12 @@ export function drawPictures(event) {
   image.src = `api/events/${event.row}/frame.png`;
   return [
     whole,
-    el("figure", {}, preview(event), el("figcaption", {}, event.message.regions.length ? "Close-up" : "Preview")),
+    el(
+      "figure",
+      {},
+      preview(event, false),
+      el("figcaption", {}, event.message.regions.length ? "Close-up" : "Preview"),
+    ),
   ];
 }
 

@@ -3,8 +3,12 @@
 export const MM_PER_INCH = 25.4;
 export const MM_PER_YARD = 36 * MM_PER_INCH;
 
-export const number = (value, digits = 0) =>
-  value.toLocaleString(undefined, { minimumFractionDigits: digits, maximumFractionDigits: digits });
+/** Making a format takes far longer than using it. */
+const FORMATS = [0, 1, 2].map(
+  (digits) => new Intl.NumberFormat(undefined, { minimumFractionDigits: digits, maximumFractionDigits: digits }),
+);
+
+export const number = (value, digits = 0) => FORMATS[digits].format(value);
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
