@@ -65,10 +65,11 @@ class Rolls:
                 tallies = change.tallies.values()
                 lengths = [round(each.length_mm, 2) for each in tallies if each.length_mm is not None]
                 counts = sum(each.defects for each in tallies), sum(each.gaps for each in tallies)
+                objects = sum(each.objects for each in tallies) or None
                 sizes = roll.width_mm or span_mm, max(lengths, default=None)
                 extents = sum(each.extents for each in tallies)
                 self._findings.append(
-                    RollChanged("end", roll.roll, change.at_s, *sizes, *counts, extents, inspected_mm)
+                    RollChanged("end", roll.roll, change.at_s, *sizes, *counts, objects, extents, inspected_mm)
                 )
             if roll := change.started:
                 width_mm = roll.width_mm or span_mm

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import cv2
 import httpx
 
-from edge_runtime.events.messages import Extent, Gap, Place, RollEvent, Sample, new_id
+from edge_runtime.events.messages import Extent, Gap, ObjectEvent, Place, RollEvent, Sample, new_id
 from edge_runtime.events.state import OutboxStats, Stats
 from edge_runtime.mqtt.session import Received
 from edge_runtime.mqtt.topics import topic
@@ -45,6 +45,11 @@ class Script:
         place = Place(along_mm=along_mm, across_mm=100, length_mm=length_mm, width_mm=10)
         extent = Extent(**self._stamp(), camera="top", defect=defect_id, place=place, **{"roll": "A"} | fields)
         return self._message(extent, "top", "extent")
+
+    def object(self, **fields):
+        usual = {"camera": "top", "frame": 7, "model": "0" * 16, "size_px": 20, "box": (0, 0, 20, 20)}
+        verdict = {"verdict": "good", "labels": [], "score": 1}
+        return self._message(ObjectEvent(**self._stamp(), **usual | verdict | fields), "top", "object")
 
     def stats(self, roll=None, depth=0, after_s=1):
         self.time += timedelta(seconds=after_s)

@@ -8,10 +8,13 @@ from datetime import timedelta
 import pytest
 
 from edge_runtime.errors import BeltsightError
+from edge_runtime.events.messages import Event, Sample
+from edge_runtime.events.reading import MESSAGE_TYPES
 from tests.trainer.console.rig import JPEG, PICTURE, Script, record
 from trainer.console.learning.reviews import Review, review_event
 from trainer.console.records.database import FORMAT_VERSION, Database
 from trainer.console.records.feed import Page, find_events, query_for
+from trainer.console.records.kinds import KINDS
 from trainer.console.records.labels import set_class_keys
 from trainer.console.records.live import SILENT_S, Seen, acknowledge, live_view
 from trainer.console.records.losses import list_losses
@@ -55,6 +58,11 @@ def test_a_label_that_changed_after_it_was_seen_is_not_confirmed(database, scrip
     with pytest.raises(BeltsightError, match="now calls this hole"), database.writing() as db:
         review_event(db, 1, Review(action="confirm", seen={"review": None, "labels": ["stain"]}), None)
     assert found(database)[0]["review"] is None
+
+
+def test_every_kind_of_event_that_a_station_sends_can_be_stored():
+    sent = {name.rpartition("/")[2] for name, kind in MESSAGE_TYPES.items() if issubclass(kind, Event | Sample)}
+    assert KINDS.keys() == sent
 
 
 def test_duplicates_and_losses_are_known_across_a_restart(tmp_path, script):

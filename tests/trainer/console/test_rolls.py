@@ -153,6 +153,14 @@ def test_a_long_roll_lists_its_worst_defects_and_others_from_all_along_it(databa
     assert {int(each["along_mm"] / (34 * YARD)) for each in listed} == {0, 1, 2}
 
 
+def test_a_lost_object_is_missed_too(database, script):
+    start, first, second = script.roll("start"), script.object(roll="A"), script.object(roll="A")
+    record(database, [start, first, script.roll("end", defects=0, gaps=0, extents=0, objects=2)])
+    assert report(database)["doubts"] == ["1 of its events never reached the console."]
+    record(database, [second])
+    assert verdicts(database, 1) == ["ungraded"]
+
+
 def test_reviews_change_the_grade(database, script):
     record(database, script.whole_roll({"along_mm": 0}))
     points = []

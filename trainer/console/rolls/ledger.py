@@ -58,9 +58,10 @@ def record_roll_event(db: sqlite3.Connection, event: RollEvent) -> int:
         )
     else:
         db.execute("UPDATE rolls SET running = 0, length_mm = :length_mm WHERE row = :row", values)
+        sent = {"defect": event.defects, "extent": event.extents, "gap": event.gaps, "object": event.objects}
         db.executemany(
             "INSERT INTO tallies VALUES (?, ?, 0, ?) ON CONFLICT DO UPDATE SET sent = excluded.sent",
-            [(row, "defect", event.defects), (row, "extent", event.extents), (row, "gap", event.gaps)],
+            [(row, kind, count) for kind, count in sent.items()],
         )
     return row
 
