@@ -57,17 +57,17 @@ def inspected(console):
 
 def wait_for_frames(console, count=3):
     before = inspected(console)
-    wait_until(lambda: inspected(console) >= before + count)
+    wait_until(lambda: not count or inspected(console) >= before + count)
 
 
-def roll_with_a_kill(console, station):
+def roll_with_a_kill(console, station, frames_after=3):
     with station:
         wait_for_frames(console)
         console.roll("start", "A")
         wait_for_frames(console)
     console.wait_for_station("lost")
     with station:
-        console.wait_for_station()
+        wait_for_frames(console, frames_after)
         console.roll("end")
         return console.wait_for_report()
 
@@ -95,7 +95,8 @@ def test_an_rtsp_station_killed_in_mid_roll_gives_no_pass(broker, console, tmp_p
 def test_a_gige_station_killed_in_mid_roll_gives_no_pass(tmp_path):
     camera = 'source = "gige://127.0.0.1"\nfeatures = {Width = 160, Height = 120}\nmm_per_frame = 120'
     with Mosquitto(tmp_path) as broker, open_console(broker.config, tmp_path) as console, fake_camera(tmp_path):
-        check_downtime(roll_with_a_kill(console, station_process(tmp_path, broker, camera)))
+        # The camera may still belong to the killed process, so the roll does not wait for more frames.
+        check_downtime(roll_with_a_kill(console, station_process(tmp_path, broker, camera), frames_after=0))
 
 
 @pytest.mark.parametrize(("speed", "verdict"), [("mm_per_frame = 64", "pass"), ("speed_m_per_min = 60", "incomplete")])
