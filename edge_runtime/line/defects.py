@@ -88,6 +88,7 @@ class Defects:
             self._findings.append(
                 DefectRevised(self._name, roll, track.id, at_s, best.labels, best.score, self.place(best.patch))
             )
+            self._progress.tally.extents += 1
 
 
 def _sightings(inspection: Inspection, picture: Picture, reading_mm: float) -> list[Sighting]:

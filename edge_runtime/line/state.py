@@ -38,6 +38,9 @@ class Tally:
     gaps: int = 0
     length_mm: float | None = None
     objects: int = 0
+    extents: int = 0
+    across_mm: tuple[float, float] | None = None
+    """At the roll's end, the near and far edge of what the camera inspects."""
 
 
 @dataclass(frozen=True)
