@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from edge_runtime.config.login import Login
+from edge_runtime.config.rules import Rule
 from edge_runtime.config.section import LocalPath, local_path
 from edge_runtime.errors import FrameError
 
@@ -53,6 +54,7 @@ class CameraConfig(Login):
     gate_distance_mm: PositiveFloat | None = None
     coil: Coil | None = None
     reject_classes: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
     latency_ms: NonNegativeFloat = 0
 
     max_frame_age_s: PositiveFloat | None = None

@@ -37,6 +37,7 @@ class RejectConfig(Section):
     while_stopped: bool = True
     replay: bool = False
     heartbeat_coil: Coil | None = None
+    stop_coil: Coil | None = None
 
     def coil_for(self, camera: CameraConfig) -> int:
         """The camera's own coil, or else the common one. For a bank of valves, it is the first."""

@@ -10,7 +10,18 @@ from edge_runtime.model.inspection import Inspection, ObjectVerdict
 
 SCHEMA_VERSION = 1
 
-GapReason = Literal["overload", "unreadable", "incomplete", "black", "frozen", "no_signal", "error", "stopped"]
+GapReason = Literal[
+    "overload",
+    "unreadable",
+    "incomplete",
+    "black",
+    "frozen",
+    "no_signal",
+    "error",
+    "stopped",
+    "no_model",
+    "wrong_product",
+]
 
 
 def _check_year(time: datetime) -> datetime:
@@ -52,6 +63,7 @@ class Event(Message):
     """Counts from 1 on each topic, across restarts. A missing number is a lost event."""
     roll: str | None = None
     """The roll or batch that was running."""
+    recipe: str | None = None
 
 
 class Place(BaseModel, frozen=True, use_attribute_docstrings=True):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from edge_runtime.belt.motion import Profile
 from edge_runtime.cameras.capture import Capture, Fault
+from edge_runtime.config.camera import CameraConfig
 from edge_runtime.frames.decode import Frame
 from edge_runtime.frames.prepare import Box
 from edge_runtime.model.inspection import Inspection
@@ -26,6 +27,9 @@ class Verdict:
     """For a model of loose objects. `inspection` then says nothing."""
     cut_from: Box | None = None
     """If `frame` is one object's picture, where that lies in the camera's frame."""
+    recipe: str | None = None
+    camera: CameraConfig | None = None
+    """The camera's settings under that recipe, if there is one."""
 
     @property
     def inspections(self) -> list[Inspection]:

@@ -52,6 +52,7 @@ class Comparison:
         self._alike = self._whole & (np.abs(known.traits[:, None] - seen.traits) < ALIKE).all(axis=2)
         sides = [each.edges[:, 2:] - each.edges[:, :2] for each in (known, seen)]
         self._alike &= (np.abs(sides[0][:, None] - sides[1]) <= STANDING + ALIKE[0] * sides[1]).all(axis=2)
+        self._pair_shifts = _pair_shifts(known, seen, self._alike)
         self.tells_objects_apart = bool(self._alike.sum() < self._whole.sum() / 2)
         self.standing = (np.abs(known.edges[:, None] - seen.edges) <= STANDING).all(axis=2) & (
             self._alike | ~self._whole
@@ -93,35 +94,40 @@ class Comparison:
     def _weigh(self, shift: Array) -> tuple[float, float, Array]:
         """How many objects speak for a shift and against it, and the shift that the former show."""
         overlaps, in_view = self._overlaps(shift)
-        pairs = overlaps > SAME_BOX
+        strays = (np.abs(self._pair_shifts - shift) > 2 * STANDING).any(axis=2)
+        pairs = (overlaps > SAME_BOX) & (self._whole | ~strays)
         known, seen = np.nonzero(pairs & (self._alike | ~self._whole))
         alike = self._alike[known, seen]
         lost = (in_view > 0.7) & ~pairs.any(axis=1) & ~self.standing.any(axis=1)
         earlier = self._seen.centres - shift
         sprung = ((earlier > 0) & (earlier < self._size)).all(axis=1) & ~pairs.any(axis=0) & ~self.standing.any(axis=0)
         against = (lost.sum() + sprung.sum() + (pairs & self._whole & ~self._alike).sum()) / 2
-        if alike.any():
-            shift = np.median(self._seen.centres[seen[alike]] - self._known.centres[known[alike]], axis=0)
-        elif len(known):
-            shift = np.median(self._pair_shifts(known, seen, shift), axis=0)
+        if len(known):
+            shifts = self._pair_shifts[known, seen][alike if alike.any() else slice(None)]
+            shift = np.median(np.where(np.isnan(shifts), shift, shifts), axis=0)
         return (len(known) + alike.sum()) / 2, against, shift
-
-    def _pair_shifts(self, known: Array, seen: Array, otherwise: Array) -> Array:
-        """By the edges that neither frame cuts. Where none tells, or two disagree, it is `otherwise`."""
-        moves = (self._seen.edges[seen] - self._known.edges[known]).reshape(-1, 2, 2)
-        valid = ~(self._seen.cut[seen] | self._known.cut[known]).reshape(-1, 2, 2)
-        counts = valid.sum(axis=1)
-        tells = (counts == 1) | ((counts == 2) & (np.abs(moves[:, 0] - moves[:, 1]) <= 2))
-        return np.where(tells, (moves * valid).sum(axis=1) / np.maximum(counts, 1), otherwise)
 
     def _candidates(self, expected: Array) -> list[Array]:
         """The shifts that the most pairs of objects agree on. Among equals, the nearest to the expected one."""
         known, seen = np.nonzero(self._alike | ~self._whole)
-        shifts = self._pair_shifts(known, seen, expected)
+        shifts = self._pair_shifts[known, seen]
+        shifts = np.where(np.isnan(shifts), expected, shifts)
         _, first, cell = np.unique(np.round(shifts / BIN) @ [1, 1e5], return_index=True, return_inverse=True)
         votes = np.bincount(cell, np.where(self._alike[known, seen], 1, 0.3))
         order = np.lexsort((np.hypot(*(shifts[first] - expected).T), -votes))
         return list(shifts[first[order[:CANDIDATES]]])
+
+
+def _pair_shifts(known: Layout, seen: Layout, alike: Array) -> Array:
+    """(known, seen, 2): by their centres or, if they are not `alike`, by the edges that neither frame cuts.
+
+    It is NaN where no edge tells, or two disagree.
+    """
+    first, second = (np.where(each.cut, np.nan, each.edges) for each in (known, seen))
+    moves = second - first[:, None]
+    near, far = moves[..., :2], moves[..., 2:]
+    by_edges = np.where(np.abs(near - far) > STANDING, np.nan, (np.fmin(near, far) + np.fmax(near, far)) / 2)
+    return np.where(alike[..., None], seen.centres - known.centres[:, None], by_edges)
 
 
 def _quality(support: float, against: float) -> float:
