@@ -1,18 +1,15 @@
-"""How far the belt has travelled."""
+"""How far the belt has travelled. Each way of knowing that is an odometer, and `odometers.py` chooses one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
-from edge_runtime.belt.motion import MIN_OVERLAP, Profile, find_shift
+from edge_runtime.belt.motion import Profile
 from edge_runtime.config.camera import CameraConfig
 
-MIN_TRAVEL_ROWS = 6
-"""Frames are compared once the belt should have moved this far; any less could not be told from a stop."""
 MAX_SHARE = 2
 """The belt is never taken to run faster than this many times its configured speed."""
-NOISE_ROWS = 0.4
-"""A shift this near to the expected one, or to none, is taken for it."""
 
 
 @dataclass
@@ -23,7 +20,7 @@ class Fix:
     mm: float
     share_of_speed: float = 1.0
     unmeasured_mm: float | None = None
-    """The travel since frames last showed the movement; None once that is a whole picture, or if they never did."""
+    """The travel since the movement was last measured; None once frames cannot show it, or if it never was."""
 
 
 class Travel(NamedTuple):
@@ -55,12 +52,24 @@ class Carried(NamedTuple):
     mm: float
 
 
-class _Reference(NamedTuple):
-    """The frame that the next is compared with, and the reading at it."""
+class Clues(NamedTuple):
+    """What a frame that shows `view_mm` of belt says about the travel."""
 
-    profile: Profile
-    mm: float
-    carried: Carried | None
+    profile: Profile | None = None
+    view_mm: float = 0
+    carried: Carried | None = None
+    short_mm: float = 0
+    """As in `Capture`."""
+
+
+NO_CLUES = Clues()
+
+
+class Count(NamedTuple):
+    """The value of a PLC's counter at a moment."""
+
+    at_s: float
+    value: int
 
 
 class Step(NamedTuple):
@@ -71,100 +80,64 @@ class Step(NamedTuple):
 
 
 class Odometer:
-    """Reckons travel from the configured speed, except where the frames plainly show another speed, or a stop.
+    """Reckons travel from the clock and the configured speed. The other odometers fall back on that.
 
-    With `mm_per_frame`, an encoder triggers the camera and frames are simply counted. `fix` is changed in place.
+    `fix` is changed in place.
     """
 
+    counts_frames = False
+    """Whether belt that passes while no frames come is of unknown length."""
+    next_frame_mm = 0.0
+    """How far beyond the fix the next frame lies, however soon it comes."""
+
     def __init__(self, camera: CameraConfig, fix: Fix) -> None:
-        self.measured = bool(camera.mm_per_frame)
+        self.measured = False
         """Whether an encoder, or the frames themselves, showed the latest movement."""
         self._camera = camera
         self._fix = fix
         self._speed = camera.speed_mm_per_s if camera.follows_belt else 0
-        self._reference: _Reference | None = None
 
-    def observe(
-        self, at_s: float, profile: Profile | None = None, view_mm: float = 0, carried: Carried | None = None
-    ) -> Step:
-        """The reading at a frame that shows `view_mm` of belt. With an encoder, call it once for every frame."""
-        fix = self._fix
-        if self._camera.mm_per_frame:
-            if at_s > fix.at_s and self._speed:
-                fix.share_of_speed = min(MAX_SHARE, self._camera.mm_per_frame / (at_s - fix.at_s) / self._speed)
-            fix.at_s, fix.mm = at_s, fix.mm + self._camera.mm_per_frame
-            return Step(fix.mm)
-        if profile is None or self._reference is None:
-            step = self.skip(at_s)
-            self._reference = None if profile is None else _Reference(profile, step.mm, carried)
-            return step
-        return self._compare(at_s, profile, view_mm, carried, self._reference)
+    @property
+    def is_sure(self) -> bool:
+        """Whether the latest movement was measured, or the settings vouch for the speed."""
+        return self.measured or not self._camera.measure_motion
+
+    def begin_at(self, at_s: float, mm: float) -> None:
+        """Make `mm` the reading of a frame at this time, and forget the rest."""
+        vars(self._fix).update(vars(Fix(at_s, mm - self.next_frame_mm)))
+
+    def note_counts(self, counts: Iterable[Count]) -> None:
+        """Take new values of the counter, if this odometer has one."""
+
+    def observe(self, at_s: float, clues: Clues = NO_CLUES) -> Step:
+        """The reading at a frame."""
+        return self.skip(at_s)
 
     def guess_mm(self, at_s: float) -> float:
         """Where the next frame would be, if it came at this time. With nothing seen, the belt is taken to run."""
-        fix = self._fix
-        return fix.mm + (self._camera.mm_per_frame or (at_s - fix.at_s) * self._fastest)
+        return self._fix.mm + (at_s - self._fix.at_s) * self._fastest
 
     def skip(self, at_s: float) -> Step:
         """Go on to a time that has no frame, and take `guess_mm` for the truth."""
         fix, mm = self._fix, self.guess_mm(at_s)
-        if self._camera.mm_per_frame or at_s < fix.at_s:
+        if at_s < fix.at_s:
             return Step(mm)
         doubt_mm = 0 if fix.unmeasured_mm is None else mm - fix.mm
         fix.at_s, fix.mm, fix.share_of_speed = at_s, mm, max(1, fix.share_of_speed)
-        self._reference, self.measured = None, False
+        self.measured = False
         return Step(mm, doubt_mm)
+
+    def between(self, earlier: tuple[float, float], later: tuple[float, float], at_s: float) -> float:
+        """The reading at a moment between two others, which are each a time and a reading."""
+        (from_s, from_mm), (to_s, to_mm) = earlier, later
+        return to_mm - (to_mm - from_mm) * min(1, (to_s - at_s) / (to_s - from_s)) if to_s > from_s else to_mm
 
     def travel(self, unjudged_frames: float) -> Travel:
         """What can be said of the belt from the last fix on."""
-        fix, camera, likely = self._fix, self._camera, self._speed * self._fix.share_of_speed
-        if camera.mm_per_frame:  # it cannot be further on than the next frame, or that would have come
-            limit_mm = fix.mm + (unjudged_frames + 1) * camera.mm_per_frame + self._fastest * camera.latency_ms / 1000
-            return Travel(
-                fix.at_s, fix.mm, 0 if camera.measure_motion else self._speed, self._fastest, limit_mm, likely
-            )
-        return Travel(fix.at_s, fix.mm, self._fastest if fix.unmeasured_mm is None else 0, self._fastest, likely=likely)
+        fix = self._fix
+        slowest = self._fastest if fix.unmeasured_mm is None else 0
+        return Travel(fix.at_s, fix.mm, slowest, self._fastest, likely=self._speed * fix.share_of_speed)
 
     @property
     def _fastest(self) -> float:
         return self._speed * max(1, self._fix.share_of_speed)
-
-    def _compare(
-        self, at_s: float, profile: Profile, view_mm: float, carried: Carried | None, reference: _Reference
-    ) -> Step:
-        fix, row_mm = self._fix, view_mm / len(profile)
-        expected_mm = (at_s - fix.at_s) * self._speed
-        if expected_mm < MIN_TRAVEL_ROWS * row_mm:
-            return Step(fix.mm + expected_mm * fix.share_of_speed)
-        then, shift = reference.carried, None
-        if carried and then and carried.stint == then.stint and abs(carried.mm - then.mm) > row_mm:
-            shift = (carried.mm - then.mm) / row_mm  # objects that stand may be stuck, so they do not show a stop
-        else:
-            most_mm = fix.mm - reference.mm + MAX_SHARE * expected_mm
-            shift = find_shift(reference.profile, profile, max_rows=most_mm / row_mm + 4)
-        if shift is None:
-            step = self._unmeasured(at_s, view_mm)
-            self._reference = _Reference(profile, step.mm, carried)
-            return step
-        moved_mm = reference.mm + (shift if abs(shift) > NOISE_ROWS else 0) * row_mm - fix.mm
-        if abs(moved_mm - expected_mm) <= NOISE_ROWS * row_mm:
-            moved_mm = expected_mm
-        elif shift >= 0:  # only objects can show that the belt has run back
-            moved_mm = max(0, moved_mm)
-        fix.at_s, fix.mm, fix.unmeasured_mm = at_s, fix.mm + moved_mm, 0
-        fix.share_of_speed, self.measured = max(0, moved_mm / expected_mm), True
-        if abs(shift) >= MIN_TRAVEL_ROWS - NOISE_ROWS:  # a creeping belt shows only against an older frame
-            self._reference = _Reference(profile, fix.mm, carried)
-        return Step(fix.mm)
-
-    def _unmeasured(self, at_s: float, view_mm: float) -> Step:
-        """Frames too far apart prove nothing. Near ones that show no movement are of product that cannot show it."""
-        fix = self._fix
-        was_steady, travel_mm = fix.share_of_speed == 1, self.guess_mm(at_s) - fix.mm
-        step = self.skip(at_s)
-        if travel_mm >= view_mm * (1 - MIN_OVERLAP) or fix.unmeasured_mm is None:
-            return step
-        fix.unmeasured_mm += travel_mm
-        if fix.unmeasured_mm > view_mm:
-            fix.unmeasured_mm, fix.share_of_speed = None, 1
-        return Step(step.mm) if was_steady else step

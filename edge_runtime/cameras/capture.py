@@ -46,6 +46,10 @@ class Capture:
     """For a watched folder, tells pictures apart before they are decoded."""
     repeated: bool = False
     """The same picture as the one before, to the last bit. It shows no new product."""
+    more_follow: bool = False
+    """For a folder or a video, whether this is not its last frame."""
+    short_mm: float = 0
+    """For the last frame that is joined from a recording's strips, how much less than `mm_per_frame` it moved on."""
 
     @property
     def nbytes(self) -> int:

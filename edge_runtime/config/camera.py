@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from edge_runtime.config.counter import CounterConfig
 from edge_runtime.config.login import Login
 from edge_runtime.config.rules import Rule
 from edge_runtime.config.section import LocalPath, local_path
@@ -21,6 +22,8 @@ from edge_runtime.errors import FrameError
 
 SourceKind = Literal["stored", "watch", "usb", "rtsp", "gige"]
 Coil = Annotated[int, Field(ge=0, le=65535)]
+MIN_WRAP_S = 2
+"""A counter that goes round sooner could do so unnoticed between two readings."""
 
 _SOURCE_PATTERNS: dict[SourceKind, str] = {
     "usb": r"(usb:)?\d{1,2}|/dev/(video\d+|v4l/.+)",
@@ -45,11 +48,16 @@ class CameraConfig(Login):
     mm_per_pixel: PositiveFloat | None = None
     speed_m_per_min: PositiveFloat | None = None
     mm_per_frame: PositiveFloat | None = None
+    counter: CounterConfig | None = None
+    line_scan: bool = False
     frame_rate_hz: PositiveFloat | None = None
     direction: Literal["down", "up", "left", "right"] = "down"
     across_offset_mm: float = 0
     measure_motion: bool = True
     separate_parts: bool = False
+    inspect_every_frame: bool = False
+    edge_margin_mm: NonNegativeFloat | None = None
+    edges: Literal["both", "near", "far"] = "both"
 
     gate_distance_mm: PositiveFloat | None = None
     coil: Coil | None = None
@@ -84,6 +92,12 @@ class CameraConfig(Login):
             raise ValueError("give a folder, a video, watch:FOLDER, usb:NUMBER, rtsp://HOST/PATH or gige://ADDRESS")
         return str(local_path(source, info)) if kind == "stored" else source
 
+    @model_validator(mode="before")
+    @classmethod
+    def _scan_lines_run_up(cls, table: Any) -> Any:
+        """The oldest line is the top one."""
+        return {"direction": "up"} | table if isinstance(table, dict) and table.get("line_scan") else table
+
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
         if self.mm_per_frame and not self.mm_per_pixel:
@@ -98,6 +112,35 @@ class CameraConfig(Login):
             raise ValueError("a belt cannot be followed in frames of any size. Give frame_size as [width, height]")
         if self.software_trigger and not self.frame_rate_hz:
             raise ValueError("software_trigger needs frame_rate_hz")
+        if any(rule.min_size_mm or rule.max_size_mm for rule in self.rules) and not self.mm_per_pixel:
+            raise ValueError("a rule with a size needs mm_per_pixel")
+        if self.edge_margin_mm is not None and not self.mm_per_pixel:
+            raise ValueError("edge_margin_mm needs mm_per_pixel")
+        if self.edges != "both" and self.edge_margin_mm is None:
+            raise ValueError("edges needs edge_margin_mm")
+        return self
+
+    @model_validator(mode="after")
+    def _check_counter(self) -> Self:
+        if not self.counter:
+            return self
+        if self.mm_per_frame or not (self.speed_m_per_min and self.mm_per_pixel):
+            raise ValueError("counter needs mm_per_pixel and the top speed_m_per_min, and no mm_per_frame")
+        if self.kind in ("stored", "watch"):
+            raise ValueError("counter is for a live camera, since a file does not say exactly when it was taken")
+        if 2**self.counter.bits * abs(self.counter.mm_per_count) < MIN_WRAP_S * self.speed_mm_per_s:
+            raise ValueError("the counter wraps around too often. Use 32 bits, or divide its pulses in the PLC")
+        return self
+
+    @model_validator(mode="after")
+    def _check_line_scan(self) -> Self:
+        if not self.line_scan:
+            return self
+        lines = (self.mm_per_frame or 0) / (self.mm_per_pixel or 1)
+        if round(lines) < 1 or abs(lines - round(lines)) > 0.01:
+            raise ValueError("line_scan needs mm_per_frame, which must be mm_per_pixel times a whole number of lines")
+        if self.direction != "up" or self.kind == "watch":
+            raise ValueError('line_scan takes no watched folder, and no direction but "up"')
         return self
 
     @property
@@ -137,6 +180,8 @@ class CameraConfig(Login):
 
     def live_frame_size(self, trained_size: tuple[int, int]) -> tuple[int, int] | None:
         """The width and height that live frames must have, given the model's. None if any will do."""
+        if self.line_scan and not self.frame_size:  # the feature Height is that of a strip
+            return int(self.features.get("Width", trained_size[0])), trained_size[1]
         if self.frame_size or self.kind == "stored":
             return self.frame_size if isinstance(self.frame_size, tuple) else None
         return int(self.features.get("Width", trained_size[0])), int(self.features.get("Height", trained_size[1]))
@@ -153,4 +198,4 @@ class CameraConfig(Login):
     @property
     def measures_motion(self) -> bool:
         """Whether frames are compared to find the belt's true travel. Triggered frames look alike while it runs."""
-        return self.runs_by_clock and self.measure_motion and not self.triggered
+        return self.runs_by_clock and self.measure_motion and not (self.triggered or self.counter)

@@ -1,10 +1,13 @@
 """Placing one camera's results, taken in order, on the belt and in their rolls, and accounting for the rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import inf
 
 from edge_runtime.belt.geometry import Picture
-from edge_runtime.belt.odometer import Carried, Fix, Odometer, Step
+from edge_runtime.belt.odometer import Carried, Clues, Count, Fix, Step
+from edge_runtime.belt.odometers import odometer_for
+from edge_runtime.belt.overlap import Preview
 from edge_runtime.cameras.capture import LATE_S, Fault
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.config.station import RejectConfig
@@ -56,10 +59,14 @@ class CameraLogic:
         self._findings = findings
         self._belt_s = 0.0 if camera.kind == "stored" and not setup.reject else now_s
         resumed = stored is not None and camera.kind != "stored"
-        self.progress = progress = self._resume(stored) if stored and resumed else self._start(stored, now_s)
-        self._odometer = Odometer(camera, progress.fix)
+        self.progress = progress = stored if stored and resumed else self._start(stored, now_s)
+        self._odometer = odometer_for(camera, progress.fix)
+        if not resumed or progress.recorded:  # a recording's odometer went by its own time
+            at_s = progress.frontier.at_s if resumed else self._belt_s
+            self._odometer.begin_at(at_s, progress.frontier.mm - self.picture.inspected.front)
+        progress.recorded = camera.kind == "stored"
         self._gaps = GapLog(progress.open_gap)
-        self.coverage = Coverage(camera, progress.frontier, self._gaps)
+        self.coverage = Coverage(camera, progress.frontier, self._gaps, counts_frames=self._odometer.counts_frames)
         self.due = Due(camera, setup.reject, self.picture, progress.due, progress.due_at_valves)
         self.defects = Defects(name, camera, progress, self.due, findings)
         self._outage: Fault | None = None
@@ -75,8 +82,12 @@ class CameraLogic:
             self.due.reject_all_before(progress.frontier.mm)
         self.objects = Objects(name, camera, progress, self.due, self.defects, findings)
 
-    def record(self, result: Result, now_s: float) -> None:
-        """Take the next frame's result."""
+    def note_counts(self, counts: Sequence[Count]) -> None:
+        """Take the counter's new values."""
+        self._odometer.note_counts(counts)
+
+    def record(self, result: Result, now_s: float) -> Result:
+        """Take the next frame's result. Returns it as it was counted."""
         capture, outcome = result.capture, result.outcome
         self._belt_s = capture.belt_s
         if isinstance(outcome, Fault):
@@ -85,6 +96,9 @@ class CameraLogic:
         elif capture.repeated and self.config.continuous:
             self.health.note_fault(REPEATED, now_s + self.config.frozen_s)
             self._miss(result, REPEATED, now_s)
+        elif isinstance(outcome, Preview):
+            self.health.note_preview()
+            self._pass(result, Clues(outcome.profile, outcome.view_mm, short_mm=capture.short_mm), now_s)
         else:
             self.health.note_verdict(outcome.inference_s)
             reading_mm = self._see(result, outcome, now_s)
@@ -96,6 +110,7 @@ class CameraLogic:
         if capture.bookmark is not None:
             self.progress.bookmark = capture.bookmark
         self._report_gaps(now_s)
+        return result
 
     def tick(self, tick: Tick) -> None:
         """Account for the time in which no frame was captured, and report what is due."""
@@ -111,7 +126,7 @@ class CameraLogic:
             self._assume(until_s, now_s)
             if self.coverage.in_gap:
                 self.health.note_blind(self.progress.frontier.cause or UNSEEN)
-        if self._outage and camera.mm_per_frame:
+        if self._outage and self._odometer.counts_frames:
             self.due.may_be_anywhere_before(self.progress.frontier.mm)
         if ended and not camera.runs_by_clock and self._outage_at(until_s):
             self._outage = None
@@ -134,7 +149,7 @@ class CameraLogic:
         """Report all that is open. A watched folder goes on filling, so its account stays open."""
         self.objects.close()
         if self.config.kind == "stored" and self.progress.frontier.cause:
-            back_mm = self._odometer.guess_mm(self._belt_s) - (self.config.mm_per_frame or 0)
+            back_mm = self._odometer.guess_mm(self._belt_s) - self._odometer.next_frame_mm
             self._reach(now_s, back_mm + self.picture.inspected.back, now_s)
         if self.config.kind != "watch" and (self.progress.frontier.cause or self._rolls.due(self.name, now_s)):
             self._assume(now_s, now_s)
@@ -145,21 +160,11 @@ class CameraLogic:
         frontier = Frontier(now_s, stored.frontier.mm if stored else self.picture.inspected.front)
         return Progress(
             stored.tally if stored else Tally(self._rolls.earliest, 0),
-            self._fix_at(self._belt_s, frontier),
+            Fix(now_s, 0),
             frontier,
             bookmark=stored.bookmark if stored else 0,
-            recorded=self.config.kind == "stored",
             objects=stored.objects if stored else {},
         )
-
-    def _resume(self, stored: Progress) -> Progress:
-        if stored.recorded:  # its odometer went by the recording's time
-            stored.fix, stored.recorded = self._fix_at(stored.frontier.at_s, stored.frontier), False
-        return stored
-
-    def _fix_at(self, at_s: float, frontier: Frontier) -> Fix:
-        """So that a frame at this time would begin at the frontier."""
-        return Fix(at_s, frontier.mm - self.picture.inspected.front - (self.config.mm_per_frame or 0))
 
     def _see(self, result: Result, verdict: Verdict, now_s: float) -> float:
         """Place an inspected frame on the belt. Returns the odometer's reading."""
@@ -167,7 +172,8 @@ class CameraLogic:
         self.picture = self.picture.of(verdict.frame.shape[1::-1], verdict.info.frame.roi)
         followed, scale = verdict.objects, self.config.mm_per_pixel or 0
         carried = Carried(followed.stint, followed.travel_px * scale) if followed else None
-        step = self._odometer.observe(self._belt_s, verdict.profile, self.picture.whole.length, carried)
+        clues = Clues(verdict.profile, self.picture.whole.length, carried, result.capture.short_mm)
+        step = self._odometer.observe(self._belt_s, clues)
         inspected = self.picture.inspected.moved(step.mm)
         if not (self._begun or frontier.cause or self._outage or self._rolls.due(self.name, at_s)):
             self.due.reject_all_before(inspected.front)  # the account opens with the first frame
@@ -176,6 +182,13 @@ class CameraLogic:
         self.due.note_verdict(self._odometer.travel(inf), max(frontier.mm, inspected.front), now_s)
         self.coverage.inspected(at_s, inspected.back)
         self._seen_s, self._begun = max(self._seen_s, at_s), True
+        return step.mm
+
+    def _pass(self, result: Result, clues: Clues, now_s: float) -> float:
+        """A frame shows where the belt is, and vouches for none of it. Returns the odometer's reading."""
+        step = self._odometer.observe(self._belt_s, clues)
+        self._move_to(result.capture.captured_s, step, now_s)
+        self._seen_s = max(self._seen_s, result.capture.captured_s)
         return step.mm
 
     def _miss(self, result: Result, fault: Fault, now_s: float) -> None:
@@ -210,11 +223,8 @@ class CameraLogic:
     def _move_to(self, at_s: float, step: Step, now_s: float) -> None:
         """Account for all that passed before a moment, each part under the roll that was running then."""
         self.due.may_be_later(step.doubt_mm)
-        before_s, before_mm = self._place
         for change in self._rolls.due(self.name, at_s):
-            reading_mm = step.mm
-            if at_s > before_s and not self.config.mm_per_frame:
-                reading_mm -= (step.mm - before_mm) * min(1, (at_s - change.at_s) / (at_s - before_s))
+            reading_mm = self._odometer.between(self._place, (at_s, step.mm), change.at_s)
             self._reach(change.at_s, reading_mm, now_s)
             self._change_roll(change, reading_mm)
         self._reach(at_s, step.mm + self.picture.inspected.front, now_s)
@@ -222,7 +232,7 @@ class CameraLogic:
 
     def _reach(self, at_s: float, mm: float, now_s: float) -> None:
         outage = self._outage_at(at_s)
-        if outage and self.config.mm_per_frame:
+        if outage and self._odometer.counts_frames:
             self.due.may_be_anywhere_before(self.progress.frontier.mm)
             self.defects.close(at_s)
         if gap := self.coverage.reach(at_s, mm, now_s, outage):

@@ -28,11 +28,12 @@ class Coverage:
     Otherwise it is the frame, and the time for which the camera is out.
     """
 
-    def __init__(self, camera: CameraConfig, frontier: Frontier, gaps: GapLog) -> None:
+    def __init__(self, camera: CameraConfig, frontier: Frontier, gaps: GapLog, *, counts_frames: bool) -> None:
         self.inspected_mm = self.not_inspected_mm = 0.0
         self._camera = camera
         self._frontier = frontier
         self._gaps = gaps
+        self._counts_frames = counts_frames
         self.in_gap = False
         """Whether a gap was the last thing that the frontier passed."""
 
@@ -40,7 +41,7 @@ class Coverage:
         """Account for all up to a time and a place, with no frame to show for it. Returns the gap, if there is one."""
         frontier, camera = self._frontier, self._camera
         frontier.cause = outage or frontier.cause
-        if outage and camera.mm_per_frame and mm < frontier.mm and not self.in_gap:
+        if outage and self._counts_frames and mm < frontier.mm and not self.in_gap:
             # With frames uncounted, the last one no longer vouches for the belt that the next would have shown.
             self.inspected_mm, frontier.mm = max(0, self.inspected_mm - (frontier.mm - mm)), mm
         unseen = camera.continuous and mm - frontier.mm > (camera.mm_per_pixel or 0) / 2

@@ -38,6 +38,10 @@ class Health:
         self._trouble = self._unjudged_s = self._blind = None
         self._inference_s, self._shedding, self._faults = inference_s, False, 0
 
+    def note_preview(self) -> None:
+        """A frame needed no verdict."""
+        self._unjudged_s, self._shedding = None, False
+
     def note_fault(self, fault: Fault, now_s: float) -> None:
         """A frame has no verdict, which counts as trouble from `now_s` on unless the fault says otherwise."""
         if fault.reason in ("overload", "stopped"):

@@ -1,9 +1,12 @@
 """What the line logic is told. Times that end in _s are on the monotonic clock."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from edge_runtime.belt.motion import Profile
+from edge_runtime.belt.odometer import Count
+from edge_runtime.belt.overlap import Preview
 from edge_runtime.cameras.capture import Capture, Fault
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.frames.decode import Frame
@@ -37,12 +40,15 @@ class Verdict:
         return [each.look.inspection for each in self.objects.seen if each.look] if self.objects else [self.inspection]
 
 
+Outcome = Verdict | Preview | Fault
+
+
 class Result(NamedTuple):
     """What became of the frame that was `number` to arrive."""
 
     number: int
     capture: Capture
-    outcome: Verdict | Fault
+    outcome: Outcome
 
 
 class Tick(NamedTuple):
@@ -60,3 +66,5 @@ class Tick(NamedTuple):
     """The first of them."""
     backlog: bool = False
     """Whether the source holds more frames, whose number is not known."""
+    counts: Sequence[Count] = ()
+    """The counter's values since the last tick. The line logic needs them before the results."""

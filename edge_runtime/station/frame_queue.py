@@ -3,13 +3,16 @@
 from collections import deque
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from math import inf
 
+from edge_runtime.belt.overlap import Chooser, Preview
 from edge_runtime.cameras.capture import Capture, Fault
-from edge_runtime.line.inputs import Result, Verdict
+from edge_runtime.line.inputs import Outcome, Result
 
 MAX_WAITING_BYTES = 256 * 2**20
 AHEAD = 4
 """Frames for each worker that may be started beyond the oldest without a result. It bounds memory."""
+AHEAD_WITH_PREVIEWS = 8
 OVERLOAD = Fault("overload", "Frames came faster than they could be inspected. Lower the rate, or use a faster model.")
 STOPPED = Fault("stopped", "The station was stopping.")
 TIMED_OUT = Fault("error", "Inspecting a frame took too long, so its worker was replaced.")
@@ -22,19 +25,29 @@ class Job:
     number: int
     capture: Capture
     deadline_s: float | None = None
-    outcome: Verdict | Fault | None = None
+    outcome: Outcome | None = None
     had_turn: bool = False
+    preview: Preview | None = None
+    """A job that is started with one has been chosen, and needs its verdict."""
 
 
 class FrameQueue:
     """Every capture given to `put` comes out of `take` exactly once, and in order. It has no lock and no clock.
 
-    With a `max_age_s`, frames that have waited that long are given up.
+    With a `max_age_s`, frames that have waited that long are given up. With a `chooser`, a worker may finish a frame
+    with a preview, and the frame is started a second time only if it is chosen.
     """
 
-    def __init__(self, workers: int, max_age_s: float | None) -> None:
+    def __init__(self, workers: int, max_age_s: float | None, chooser: Chooser | None = None) -> None:
         self.max_age_s = max_age_s
-        self._most_started = AHEAD * workers
+        self.chooser = chooser
+        self.closed = False
+        """Set it once no more frames will come."""
+        self._most_started = (AHEAD_WITH_PREVIEWS if chooser else AHEAD) * workers
+        self._unsorted: deque[Job] = deque()
+        self._chosen: deque[Job] = deque()
+        self._held: Job | None = None
+        self._held_s = 0.0
         self._jobs: deque[Job] = deque()
         self._waiting: deque[Job] = deque()
         self._started: deque[Job] = deque()
@@ -53,25 +66,47 @@ class FrameQueue:
         """How many frames have not been started."""
         return len(self._waiting)
 
+    @property
+    def chosen(self) -> int:
+        """How many frames wait to be started a second time."""
+        return len(self._chosen)
+
     def put(self, capture: Capture, now_s: float) -> None:
         """Add a frame."""
         job = Job(self._count, capture, outcome=capture.content if isinstance(capture.content, Fault) else None)
         self._count += 1
         self._jobs.append(job)
+        if self.chooser:
+            self._unsorted.append(job)
         if job.outcome is None:
             self._waiting.append(job)
             self._waiting_bytes += capture.nbytes
             self._shed(now_s)
 
     def start(self, now_s: float, timeout_s: float) -> Job | None:
-        """The next frame for a worker, who then sets its `outcome`, unless that is set already."""
+        """The next frame for a worker, who then calls `finish`, unless it has an outcome already."""
         self._shed(now_s)
+        self._sort(now_s)
+        if self._chosen:
+            job = self._chosen.popleft()
+            job.deadline_s = now_s + timeout_s
+            return job
         if not self._waiting or len(self._started) >= self._most_started:
             return None
         job = self._pop_waiting()
         job.deadline_s = now_s + timeout_s
         self._started.append(job)
         return job
+
+    def finish(self, job: Job, outcome: Outcome, now_s: float) -> None:
+        """Take a worker's answer."""
+        if isinstance(outcome, Preview):
+            job.preview, job.deadline_s, job.had_turn = outcome, inf, True
+        else:
+            job.outcome = outcome
+            if self.chooser and job.preview and isinstance(outcome, Fault):
+                self.chooser.forget()
+        self._sort(now_s)
 
     def is_turn_of(self, job: Job) -> bool:
         """Whether every earlier frame has had its turn at the work that is done in order, or needs none any more."""
@@ -82,15 +117,19 @@ class FrameQueue:
         self._shed(now_s)
         overdue = [job for job in self._started if job.outcome is None and now_s > (job.deadline_s or 0)]
         for job in overdue:
-            job.outcome = TIMED_OUT
+            self.finish(job, TIMED_OUT, now_s)
+        self._sort(now_s)
         return overdue
 
     def give_up(self, *, started_too: bool) -> None:
         """For a stop: inspect nothing more."""
         while self._waiting:
             self._give_up_oldest(STOPPED)
-        for job in self._started if started_too else ():
-            job.outcome = job.outcome or STOPPED
+        if started_too:
+            for job in self._started:
+                job.outcome = job.outcome or STOPPED
+            self._chosen.clear()
+            self._held = None
 
     def take(self) -> list[Result]:
         """The results that are next in order."""
@@ -101,6 +140,31 @@ class FrameQueue:
                 self._started.popleft()
             results.append(Result(job.number, job.capture, outcome))
         return results
+
+    def _sort(self, now_s: float) -> None:
+        """Give the chooser the frames that are next in order."""
+        if (chooser := self.chooser) is None:
+            return
+        while self._unsorted and (self._unsorted[0].outcome or self._unsorted[0].preview):
+            job = self._unsorted.popleft()
+            if job.outcome or not job.preview:
+                chooser.pass_by(job.capture, job.outcome)
+                continue
+            choice = chooser.choose(job.capture, job.preview)
+            self._release(is_chosen=choice.held)
+            self._held, self._held_s = job, now_s
+            if choice.new:
+                self._release(is_chosen=True)
+        if self._held and not self._unsorted and (self.closed or now_s - self._held_s > chooser.hold_s):
+            self._release(is_chosen=True)
+            chooser.forget()
+
+    def _release(self, *, is_chosen: bool) -> None:
+        if self._held and is_chosen:
+            self._chosen.append(self._held)
+        elif self._held:
+            self._held.outcome = self._held.preview
+        self._held = None
 
     def _shed(self, now_s: float) -> None:
         while self.max_age_s is not None and self._waiting:

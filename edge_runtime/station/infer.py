@@ -2,28 +2,32 @@
 
 import time
 
-from edge_runtime.belt.motion import profile_of
+from edge_runtime.belt.geometry import Picture
+from edge_runtime.belt.motion import Profile, profile_of
+from edge_runtime.belt.overlap import SEAM, Preview
 from edge_runtime.cameras.capture import Capture, Fault
 from edge_runtime.cameras.health import is_black
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import FrameError, InferenceError
-from edge_runtime.frames.decode import ImageFile
+from edge_runtime.frames.decode import Frame, ImageFile
 from edge_runtime.frames.files import as_text
-from edge_runtime.line.inputs import Verdict
+from edge_runtime.line.inputs import Outcome, Verdict
 from edge_runtime.model.inspection import Inspection
+from edge_runtime.model.inspector import Inspector
 from edge_runtime.objects.follower import Follower
 from edge_runtime.station.workers import Hand
 from edge_runtime.updates.models import ModelSlot
 
 PATIENCE = 20
 """A frame may take this many times as long as the model's trial took, pixel for pixel."""
+USUAL_WINDOW = 256
 NO_INSPECTION = Inspection(verdict="not_inspected", labels=[], score=0, regions=[])
 """For a frame of loose objects, which each have their own."""
 
 
-def infer(capture: Capture, hand: Hand, camera: CameraConfig, slot: ModelSlot, follower: Follower) -> Verdict | Fault:
+def infer(capture: Capture, hand: Hand, camera: CameraConfig, slot: ModelSlot, follower: Follower) -> Outcome:
     """Decode and inspect a frame. Whatever goes wrong becomes a fault, and never a pass."""
-    content, inspector = capture.content, slot.inspector
+    content, inspector = hand.preview.frame if hand.preview else capture.content, slot.inspector
     if isinstance(content, Fault):
         return content
     prefix = f"{capture.image}: " if capture.image else ""
@@ -34,6 +38,8 @@ def infer(capture: Capture, hand: Hand, camera: CameraConfig, slot: ModelSlot, f
         if camera.kind != "stored" and is_black(frame, camera.black_level, inspector.info.camera_frame.bits):
             return Fault("black", "The picture is black. Check the light and the lens.")
         slot.recent_frame = frame
+        if hand.may_preview and _is_of_a_surface(inspector) and not capture.repeated:
+            return _preview(frame, camera, inspector)
         if not camera.frame_timeout_s:
             hand.allow(PATIENCE * slot.seconds_per_pixel * width * height)
         started_s, inspection, followed, shrunk = time.monotonic(), NO_INSPECTION, None, frame
@@ -43,10 +49,26 @@ def infer(capture: Capture, hand: Hand, camera: CameraConfig, slot: ModelSlot, f
         else:
             inspection = inspector.inspect(frame)
         inference_s = time.monotonic() - started_s
-        profile = profile_of(shrunk, camera.direction) if camera.measures_motion else None
+        profile = hand.preview.profile if hand.preview else _profile(shrunk, camera)
     except FrameError as error:
         reason = "error" if isinstance(error, InferenceError) else "unreadable"
         return Fault(reason, prefix + as_text(str(error)).removeprefix(prefix))  # type: ignore[arg-type]
     except Exception as error:  # onnxruntime's and OpenCV's exceptions share no narrower base
         return Fault("error", f"{prefix}Inspection failed: {as_text(str(error))[:300]}")
     return Verdict(frame, inspector.info, inspector.model_id, inspection, inference_s, profile, followed)
+
+
+def _is_of_a_surface(inspector: Inspector) -> bool:
+    """A part, an object and a plain classifier's frame are each judged as a whole."""
+    return inspector.info.product == "surface" and bool(inspector.info.good_class) and not inspector.objects
+
+
+def _profile(frame: Frame, camera: CameraConfig) -> Profile | None:
+    return profile_of(frame, camera.direction) if camera.measures_motion else None
+
+
+def _preview(frame: Frame, camera: CameraConfig, inspector: Inspector) -> Preview:
+    picture = Picture(camera, frame.shape[1::-1], inspector.info.frame.roi)
+    seam_mm = SEAM * (inspector.info.window_side or USUAL_WINDOW) * (camera.mm_per_pixel or 0)
+    stride_mm = picture.inspected.length - seam_mm
+    return Preview(frame, _profile(frame, camera), picture.whole.length, stride_mm, inspector.model_id)

@@ -76,8 +76,8 @@ class LineLoop:
         for name, camera in self._cameras.items():
             logic = self._line.cameras[name]
             results, tick = camera.take()
-            for result in results:
-                logic.record(result, tick.now_s)
+            logic.note_counts(tick.counts)
+            results = [logic.record(result, tick.now_s) for result in results]
             if ticking:
                 logic.tick(tick)
             else:

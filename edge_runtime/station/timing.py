@@ -1,5 +1,8 @@
 """How long a camera's frames may take, and whether its settings leave enough time at all."""
 
+from math import inf
+
+from edge_runtime.belt.overlap import Chooser
 from edge_runtime.cameras.watched import POLL_S, SETTLE_S
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import BeltsightError
@@ -8,6 +11,8 @@ from edge_runtime.line.camera import Setup
 MAX_FRAME_AGE_S = 0.5
 MAX_FILE_AGE_S = 60.0
 FRAME_TIMEOUT_S = 2.0
+HOLD_S = 0.3
+"""A frame that the next may stand in for waits this long for it."""
 FILE_TIMEOUT_S = 10.0
 SWITCHING_S = 0.02
 """Allowed for the line logic and for the request to the reject device."""
@@ -28,6 +33,17 @@ def max_frame_age_s(setup: Setup) -> float | None:
     if setup.reject:
         return min(MAX_FILE_AGE_S if camera.kind == "watch" else MAX_FRAME_AGE_S, _time_to_gate_s(setup) / 2)
     return None if camera.kind == "watch" else MAX_FRAME_AGE_S
+
+
+def chooser_for(setup: Setup) -> Chooser | None:
+    """None if every frame is to be inspected. Passing over frames may use up part of the time to the gate."""
+    camera = setup.camera
+    if not camera.continuous or camera.inspect_every_frame:
+        return None
+    if not setup.reject:
+        return Chooser(camera, inf, HOLD_S)
+    time_s = _time_to_gate_s(setup)
+    return Chooser(camera, camera.speed_mm_per_s * time_s / 4, min(HOLD_S, time_s / 8))
 
 
 def gate_delay_s(setup: Setup) -> float:

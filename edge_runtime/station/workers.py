@@ -2,14 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
+from edge_runtime.belt.odometer import Count
+from edge_runtime.belt.overlap import Chooser, Preview
 from edge_runtime.cameras.capture import Capture, Fault
 from edge_runtime.errors import BeltsightError, InferenceError
-from edge_runtime.line.inputs import Result, Verdict
+from edge_runtime.line.inputs import Outcome, Result
 from edge_runtime.objects.follower import Turn
 from edge_runtime.station.frame_queue import FrameQueue, Job
 
@@ -23,6 +25,10 @@ class Hand(NamedTuple):
     allow: Callable[[float], None]
     """Let it take this many seconds from now, if that is more than it had."""
     turn: Turn
+    may_preview: bool = False
+    """Whether a preview will do for an answer."""
+    preview: Preview | None = None
+    """The earlier answer, for a frame that has since been chosen."""
 
 
 class HungError(BeltsightError):
@@ -45,28 +51,28 @@ class WorkerPool:
 
     def __init__(
         self,
-        infer: Callable[[Capture, Hand], Verdict | Fault],
+        infer: Callable[[Capture, Hand], Outcome],
         on_result: Callable[[], object],
         workers: int,
         max_age_s: float | None,
         timeout_s: float,
+        chooser: Chooser | None = None,
     ) -> None:
         self._infer = infer
         self._on_result = on_result
         self._workers = workers
         self._timeout_s = timeout_s
-        self._queue = FrameQueue(workers, max_age_s)
+        self._queue = FrameQueue(workers, max_age_s, chooser)
         lock = threading.Lock()
         self._work = threading.Condition(lock)
         self._room = threading.Condition(lock)
         self._turn = threading.Condition(lock)
         self._hung = 0
-        self._closed = False
 
     @property
     def finished(self) -> bool:
         """Whether it is closed, and every result is taken."""
-        return self._closed and not self._queue
+        return self._queue.closed and not self._queue
 
     def start(self) -> None:
         """Start the threads."""
@@ -77,8 +83,8 @@ class WorkerPool:
         """Add a frame. False if the pool is closed."""
         with self._room:
             if self._queue.max_age_s is None:
-                self._room.wait_for(lambda: self._closed or self._has_room())
-            if self._closed:
+                self._room.wait_for(lambda: self._queue.closed or self._has_room())
+            if self._queue.closed:
                 return False
             self._queue.put(capture, time.monotonic())
             self._work.notify()
@@ -86,12 +92,14 @@ class WorkerPool:
             self._on_result()
         return True
 
-    def take(self) -> Taken:
-        """Collect results."""
+    def take(self, counts: Sequence[Count] = ()) -> Taken:
+        """Collect results. `counts` are the counter's new values, if the camera has one."""
         with self._work:
+            if self._queue.chooser:
+                self._queue.chooser.odometer.note_counts(counts)
             results = self._queue.take()
             if results:
-                self._work.notify(self._workers if self._closed else self._queue.waiting)
+                self._work.notify(self._workers if self._queue.closed else self._queue.waiting)
                 if self._has_room():
                     self._room.notify()
             return Taken(results, len(self._queue), self._queue.oldest)
@@ -101,6 +109,7 @@ class WorkerPool:
         with self._work:
             overdue = self._queue.expire(time.monotonic())
             self._hung += len(overdue)
+            self._work.notify(self._queue.chosen)
             self._turn.notify_all()
             if self._hung >= self._workers + SPARE_WORKERS:
                 raise HungError(f"Inspection hangs on {self._hung} frames at once. The station must be started again.")
@@ -110,7 +119,7 @@ class WorkerPool:
     def close(self) -> None:
         """Take no more frames."""
         with self._work:
-            self._closed = True
+            self._queue.closed = True
             self._work.notify_all()
             self._room.notify_all()
 
@@ -129,12 +138,14 @@ class WorkerPool:
 
     def _run(self) -> None:
         while job := self._next_job():
-            outcome = self._infer(job.capture, Hand(partial(_allow, job), partial(self._in_turn, job)))
+            may_preview = bool(self._queue.chooser) and not job.preview
+            hand = Hand(partial(_allow, job), partial(self._in_turn, job), may_preview, job.preview)
+            outcome = self._infer(job.capture, hand)
             with self._work:
                 if job.outcome is not None:  # given up, and another worker has taken this one's place
                     self._hung -= 1
                     return
-                job.outcome = outcome
+                self._queue.finish(job, outcome, time.monotonic())
                 self._turn.notify_all()
             self._on_result()
 
@@ -152,9 +163,10 @@ class WorkerPool:
     def _next_job(self) -> Job | None:
         with self._work:
             while not (job := self._queue.start(time.monotonic(), self._timeout_s)):
-                if self._closed and not self._queue.waiting:
+                if self._queue.closed and not self._queue.waiting:
                     return None
                 self._work.wait()
+            self._work.notify(self._queue.chosen)
             if self._queue.waiting <= self._workers:
                 self._room.notify()
             return job

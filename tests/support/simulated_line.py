@@ -13,6 +13,8 @@ from math import inf
 import numpy as np
 
 from edge_runtime.belt.geometry import Picture
+from edge_runtime.belt.odometer import Count
+from edge_runtime.belt.overlap import Preview
 from edge_runtime.cameras.capture import LATE_S, Capture, Fault
 from edge_runtime.cameras.gige import INCOMPLETE
 from edge_runtime.cameras.reader import silence_s
@@ -28,18 +30,21 @@ from edge_runtime.model.inspection import Inspection, Region
 from edge_runtime.model.metadata import ModelInfo
 from edge_runtime.reject.gate import Gate
 from edge_runtime.station.frame_queue import FrameQueue
-from edge_runtime.station.timing import FRAME_TIMEOUT_S, max_frame_age_s
+from edge_runtime.station.timing import FRAME_TIMEOUT_S, chooser_for, max_frame_age_s
 
 STEP_S = 0.05
 SPEED, VIEW, WORKERS = 200, 100, 2
 """In millimetres a second; and in millimetres, which are also pixels."""
 DEFECT_MM, ENCODER_MM = 4, 40
 GATE, HEART = 1, 2
+STRIDE_MM, MM_PER_COUNT = 88, 0.01
+"""The counter wraps around every three seconds."""
 KINDS = {
     "measured": {"source": "usb:0"},
     "steady": {"source": "usb:0", "measure_motion": False},
     "encoder": {"source": "gige://127.0.0.1", "mm_per_frame": ENCODER_MM, "features": {"TriggerMode": "On"}},
     "folder": {"source": "watch:drop"},
+    "counter": {"source": "usb:0", "counter": {"host": "plc", "address": 0, "mm_per_count": MM_PER_COUNT}},
 }
 TROUBLES = ("stall", "delay", "outage", "black", "frozen", "hang", "overload", "stop", "slow", "kill", "restart", "plc")
 FRAME = np.zeros((VIEW, 8), np.uint8)
@@ -86,6 +91,7 @@ class Record:
     """Time, place, whether the gate was shut, and whether the station could work it."""
     judged_s: list[float] = field(default_factory=list)
     beats_s: list[float] = field(default_factory=list)
+    passed_over: int = 0
     exact: bool = True
     """False if the belt did something that the station had no way to measure."""
 
@@ -96,13 +102,13 @@ class Simulation:
         self.kind = kind = list(KINDS)[seed % len(KINDS)]
         gate_mm = rng.uniform(250, 600)
         geometry = {"mm_per_pixel": 1, "speed_m_per_min": SPEED * 0.06, "direction": "up", "gate_distance_mm": gate_mm}
-        camera = CameraConfig(model="m.onnx", **geometry, **KINDS[kind])
+        camera = CameraConfig(model="m.onnx", inspect_every_frame=bool(seed % 2), **geometry, **KINDS[kind])
         reject = RejectConfig(host="plc", coil=GATE, heartbeat_coil=HEART)
         self.setup = Setup(camera, Picture(camera, INFO.frame_size, None), reject)
-        self.frame_steps, self.seconds = rng.choice([2, 3, 4]), seconds
+        self.frame_steps, self.seconds = rng.choice([2, 3, 4] if seed % 2 else [1, 2, 3]), seconds
         defects = sorted(rng.uniform(0, seconds * SPEED) for _ in range(rng.randint(1, 5)))
         self.record = Record(kind, gate_mm, defects)
-        possible = [each for each in troubles if kind in ("measured", "encoder") or each not in ("stop", "slow")]
+        possible = [each for each in troubles if kind not in ("steady", "folder") or each not in ("stop", "slow")]
         possible = [each for each in possible if kind != "encoder" or each not in ("stall", "delay")]
         starts = [rng.uniform(1, seconds - 4) for _ in range(rng.randint(1, 4) if possible else 0)]
         self.troubles = [(rng.choice(possible), start, start + rng.uniform(0.1, 3.5)) for start in starts]
@@ -143,6 +149,8 @@ class Simulation:
             self.record.exact = False
         if self.kind == "encoder" and now & {"outage", "kill", "restart"}:
             self.record.exact = False
+        if self.kind == "counter" and names & {"stop", "slow"} and names & {"plc", "kill", "restart"}:
+            self.record.exact = False
         self.plc_up = "plc" not in now
         if not self.plc_up:
             self.coils.clear()
@@ -178,6 +186,7 @@ class Simulation:
             return
         if self.line is None:
             self._start()
+        self._count()
         self._deliver(now)
         self._work(now)
         if self.commands_s and self.commands_s[0] <= self.now_s:
@@ -196,9 +205,15 @@ class Simulation:
         self.line = Line({"top": self.setup}, state, self.now_s)
         self.logic = self.line.cameras["top"]
         self.gate = Gate(self.setup.reject, self, [GATE], lambda: self.now_s)
-        self.queue = FrameQueue(WORKERS, max_frame_age_s(self.setup))
+        self.queue = FrameQueue(WORKERS, max_frame_age_s(self.setup), chooser_for(self.setup))
         self.jobs, self.unsaved, self.save_s = {}, [], 0
         self.frame_s, self.captured_s, self.next_file = self.now_s, -inf, self.logic.progress.bookmark
+
+    def _count(self):
+        counts = [Count(self.now_s, round(self.belt_mm / MM_PER_COUNT) % 2**16)] * self.plc_up
+        self.logic.note_counts(counts)
+        if self.queue.chooser:
+            self.queue.chooser.odometer.note_counts(counts)
 
     def _deliver(self, now):
         while self.next_file < len(self.files):
@@ -213,9 +228,13 @@ class Simulation:
         for job in self.queue.expire(self.now_s):
             del self.jobs[job]
         for job in [job for job, done_s in self.jobs.items() if done_s <= self.now_s]:
-            job.outcome = self._verdict(job.capture.content)
+            self.queue.finish(job, self._verdict(job.capture.content), self.now_s)
             del self.jobs[job]
         while len(self.jobs) < WORKERS and (job := self.queue.start(self.now_s, FRAME_TIMEOUT_S)):
+            if self.queue.chooser and not (job.preview or job.capture.repeated):
+                profile = job.capture.content if self.setup.camera.measures_motion else None
+                self.queue.finish(job, Preview(FRAME, profile, VIEW, STRIDE_MM, "model"), self.now_s)
+                continue
             hangs = "hang" in now and self.random.random() < 0.5
             self.jobs[job] = self.now_s + (inf if hangs else self.random.uniform(0.5, 1.4) if "overload" in now else 0)
 
@@ -233,6 +252,7 @@ class Simulation:
             if last and self.kind == "folder" and isinstance(result.outcome, Fault):
                 break
             self.logic.record(result, self.now_s)
+            self.record.passed_over += isinstance(result.outcome, Preview)
             if isinstance(result.outcome, Verdict) and not result.capture.repeated:
                 self.unsaved.append((result.capture.captured_s, result.capture.content))
                 self.record.seen.append(self.unsaved[-1])

@@ -6,7 +6,7 @@ from math import inf
 
 import pytest
 
-from edge_runtime.belt import odometer
+from edge_runtime.belt import by_frames
 from edge_runtime.line import state
 from edge_runtime.line.coverage import Coverage
 from edge_runtime.line.due import Due
@@ -24,7 +24,7 @@ ROUNDING_MM = 1.5
 
 @pytest.fixture(autouse=True)
 def _frames_show_their_true_shift(monkeypatch):
-    monkeypatch.setattr(odometer, "find_shift", true_shift)
+    monkeypatch.setattr(by_frames, "find_shift", true_shift)
 
 
 def unseen(frames, from_mm, to_mm):
@@ -57,7 +57,7 @@ def check_rolls(record):
         if record.kind == "encoder":  # it can only place a roll's start at a frame
             from_mm, to_mm = ((mm // ENCODER_MM + 1) * ENCODER_MM for mm in (from_mm, to_mm))
         unseen_mm = sum(back - front for front, back in unseen(record.stored, from_mm, to_mm))
-        blur_mm = ROUNDING_MM + (record.kind == "measured") * 4 * STEP_S * SPEED  # a roll may change as the belt stops
+        blur_mm = ROUNDING_MM + (record.kind in ("measured", "counter")) * 4 * STEP_S * SPEED  # a roll may change as the belt stops
         assert gaps or unseen_mm <= (ROUNDING_MM if record.exact else blur_mm), f"roll {end.roll} passes with a gap"
         if record.exact:
             spans = [(gap.stretch.from_mm - gap.origin_mm, gap.stretch.to_mm - gap.origin_mm) for gap in gaps]

@@ -1,0 +1,27 @@
+"""A camera's `counter`: the PLC register that counts an encoder's pulses."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from edge_runtime.config.section import Section
+
+
+class CounterConfig(Section):
+    """A register of a Modbus TCP device, which may wrap around. docs/belt.md explains each key."""
+
+    host: str
+    port: int = Field(502, ge=1, le=65535)
+    device_id: int = Field(1, ge=0, le=255)
+    address: int = Field(ge=0, le=65535)
+    input_register: bool = False
+    bits: Literal[16, 32] = 16
+    low_word_first: bool = False
+    mm_per_count: float
+
+    @field_validator("mm_per_count")
+    @classmethod
+    def _check_step(cls, mm: float) -> float:
+        if not mm:
+            raise ValueError("give the belt's travel for one count. It is negative if the counter counts down")
+        return mm
