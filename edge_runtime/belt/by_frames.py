@@ -15,6 +15,7 @@ NOISE_ROWS = 0.4
 class _Reference(NamedTuple):
     """The frame that the next is compared with, and the reading at it."""
 
+    at_s: float
     profile: Profile
     mm: float
     carried: Carried | None
@@ -32,9 +33,9 @@ class ByFrames(Odometer):
         profile = clues.profile
         if profile is None or self._reference is None:
             step = self.skip(at_s)
-            self._reference = None if profile is None else _Reference(profile, step.mm, clues.carried)
+            self._reference = None if profile is None else _Reference(at_s, profile, step.mm, clues.carried)
             return step
-        return self._compare(at_s, profile, clues.view_mm, clues.carried, self._reference)
+        return self._compare(at_s, profile, clues, self._reference)
 
     def skip(self, at_s: float) -> Step:
         """What comes after an assumed reading cannot be compared with what came before."""
@@ -42,10 +43,8 @@ class ByFrames(Odometer):
             self._reference = None
         return super().skip(at_s)
 
-    def _compare(
-        self, at_s: float, profile: Profile, view_mm: float, carried: Carried | None, reference: _Reference
-    ) -> Step:
-        fix, row_mm = self._fix, view_mm / len(profile)
+    def _compare(self, at_s: float, profile: Profile, clues: Clues, reference: _Reference) -> Step:
+        fix, view_mm, carried, row_mm = self._fix, clues.view_mm, clues.carried, clues.view_mm / len(profile)
         expected_mm = (at_s - fix.at_s) * self._speed
         if expected_mm < MIN_TRAVEL_ROWS * row_mm:
             return Step(fix.mm + expected_mm * fix.share_of_speed)
@@ -54,10 +53,13 @@ class ByFrames(Odometer):
             shift = (carried.mm - then.mm) / row_mm  # objects that stand may be stuck, so they do not show a stop
         else:
             most_mm = fix.mm - reference.mm + MAX_SHARE * expected_mm
-            shift = find_shift(reference.profile, profile, max_rows=most_mm / row_mm + 4)
+            shifts = {} if clues.shifts is None else clues.shifts
+            if reference.at_s not in shifts:
+                shifts[reference.at_s] = find_shift(reference.profile, profile, max_rows=most_mm / row_mm + 4)
+            shift = shifts[reference.at_s]
         if shift is None:
             step = self._unmeasured(at_s, view_mm)
-            self._reference = _Reference(profile, step.mm, carried)
+            self._reference = _Reference(at_s, profile, step.mm, carried)
             return step
         moved_mm = reference.mm + (shift if abs(shift) > NOISE_ROWS else 0) * row_mm - fix.mm
         if abs(moved_mm - expected_mm) <= NOISE_ROWS * row_mm:
@@ -67,7 +69,7 @@ class ByFrames(Odometer):
         fix.at_s, fix.mm, fix.unmeasured_mm = at_s, fix.mm + moved_mm, 0
         fix.share_of_speed, self.measured = max(0, moved_mm / expected_mm), True
         if abs(shift) >= MIN_TRAVEL_ROWS - NOISE_ROWS:  # a creeping belt shows only against an older frame
-            self._reference = _Reference(profile, fix.mm, carried)
+            self._reference = _Reference(at_s, profile, fix.mm, carried)
         return Step(fix.mm)
 
     def _unmeasured(self, at_s: float, view_mm: float) -> Step:

@@ -41,11 +41,11 @@ class Patch:
         across = min(self.far, other.far) - max(self.near, other.near) + across_slack
         return max(0, along) * max(0, across)
 
-    def place(self, origin_mm: float | None) -> Place:
-        """As events give it: measured from `origin_mm`, or with no position along the belt."""
+    def place(self, origin_mm: float | None, edge_mm: float = 0) -> Place:
+        """As events give it: measured from `origin_mm`, or with no position along the belt; and from `edge_mm`."""
         return Place(
             along_mm=None if origin_mm is None else round(self.front - origin_mm, 2),
-            across_mm=round(self.near, 2),
+            across_mm=round(self.near - edge_mm, 2),
             length_mm=round(self.length, 2),
             width_mm=round(self.width, 2),
         )
@@ -67,6 +67,10 @@ class Picture:
     def of(self, size: tuple[int, ...], roi: Box | None) -> "Picture":
         """The same camera's picture for a width and height, and a region of interest."""
         return self if (size, roi) == (self._size, self._roi) else Picture(self._camera, size, roi)
+
+    def across_mm(self, pixels: float) -> float:
+        """A place across the picture."""
+        return pixels * (self._camera.mm_per_pixel or 0) + self._camera.across_offset_mm
 
     def patch(self, box: Box) -> Patch:
         """A box of pixels."""

@@ -42,6 +42,8 @@ def find_shift(before: Profile, after: Profile, max_rows: float) -> float | None
     if before.shape != after.shape or not before.size:
         return None
     shift = _best_shift(before, after, max_rows)
+    if shift is None:  # a fine weave repeats, but the tones of its yarns do not
+        return _best_shift(_without_weave(before), _without_weave(after), max_rows, MIN_CONTRAST / 3) or None
     if shift != 0:
         return shift
     # The machine's frame beside the belt stands still too. It is a stop only if no other part of the picture moves.
@@ -53,9 +55,13 @@ def find_shift(before: Profile, after: Profile, max_rows: float) -> float | None
     return 0 if np.abs(after - before).max() < CHANGE_IN_NOISES * noise else None
 
 
-def _best_shift(before: Profile, after: Profile, max_rows: float) -> float | None:
+def _without_weave(profile: Profile) -> Profile:
+    return np.asarray(cv2.GaussianBlur(profile, (1, 13), 2), np.float32)[SHADING_ROWS // 2 : -SHADING_ROWS // 2 or None]
+
+
+def _best_shift(before: Profile, after: Profile, max_rows: float, contrast: float = MIN_CONTRAST) -> float | None:
     rows = len(before)
-    if min(np.abs(before).max(), np.abs(after).max()) < MIN_CONTRAST:
+    if not rows or min(np.abs(before).max(), np.abs(after).max()) < contrast:
         return None
     count = int(min(max_rows, rows * (1 - MIN_OVERLAP))) + 1
     row_products = np.einsum("ik,jk->ij", before, after)  # @ would leave BLAS threads spinning beside the model

@@ -60,6 +60,8 @@ class Clues(NamedTuple):
     carried: Carried | None = None
     short_mm: float = 0
     """As in `Capture`."""
+    shifts: dict[float, float | None] | None = None
+    """By the time of an earlier frame, the shift from it, so that a second odometer need not search again."""
 
 
 NO_CLUES = Clues()

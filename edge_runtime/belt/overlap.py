@@ -1,6 +1,6 @@
 """Choosing, of frames that overlap, as few as will show all of the belt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from edge_runtime.belt.motion import Profile
@@ -26,6 +26,11 @@ class Preview:
     stride_mm: float
     """How far the belt may move between two inspected frames."""
     model_id: str
+    shifts: dict[float, float | None] = field(default_factory=dict)
+
+    def clues(self, capture: Capture) -> Clues:
+        """For an odometer."""
+        return Clues(self.profile, self.view_mm, short_mm=capture.short_mm, shifts=self.shifts)
 
 
 class Choice(NamedTuple):
@@ -54,7 +59,7 @@ class Chooser:
 
     def choose(self, capture: Capture, preview: Preview) -> Choice:
         """Take the next frame."""
-        clues = Clues(preview.profile, preview.view_mm, short_mm=capture.short_mm)
+        clues = preview.clues(capture)
         reading_mm, is_live = self.odometer.observe(capture.belt_s, clues).mm, self._camera.kind != "stored"
         # A belt that seems slow, or stopped, may be a blank one under a dirty lens.
         by_clock_mm = (capture.belt_s - self._belt_s) * self._camera.speed_mm_per_s

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from edge_runtime.belt.geometry import Patch
+from edge_runtime.config.rules import Action
 from edge_runtime.events.messages import new_id
 
 SLACK_PIXELS = 8
+GROWTH_PIXELS = 3
 SLACK_OF_VIEW = 0.03
 MAX_UNSEEN_FRAMES = 250
 """After this a track ends, so that a belt wrongly taken for stopped cannot hide later defects behind it."""
@@ -23,6 +25,15 @@ class Sighting:
     labels: tuple[str, ...]
     score: float
     located: bool = True
+    edge_mm: float = 0
+    """Where the web's near edge was, if it is followed."""
+    mark: Patch | None = None
+    """Its measured pixels. `patch` is the model's region, which tells better whether two sightings are one defect."""
+
+    @property
+    def extent(self) -> Patch:
+        """As closely as it is known."""
+        return self.mark or self.patch
 
 
 @dataclass(eq=False)
@@ -37,6 +48,8 @@ class Track:
     latest_view: Patch
     unseen_frames: int = 0
     id: str = field(default_factory=new_id)
+    action: Action = "reject"
+    """The most severe so far. While it is "ignore", the defect has no event."""
 
 
 class Tracker:
@@ -44,10 +57,11 @@ class Tracker:
 
     def __init__(self, mm_per_pixel: float, tracks: list[Track]) -> None:
         self._slack_mm = SLACK_PIXELS * mm_per_pixel
+        self._mm_per_pixel = mm_per_pixel
         self._tracks = tracks
 
-    def update(self, view: Patch, sightings: Sequence[Sighting], *, measured: bool) -> list[Track | None]:
-        """For each sighting, a new track, or None if the defect is known.
+    def update(self, view: Patch, sightings: Sequence[Sighting], *, measured: bool) -> list[tuple[Track, bool]]:
+        """For each sighting, its track, and whether that is new.
 
         `view` is the belt that the frame shows. `measured` is the odometer's.
         """
@@ -55,29 +69,32 @@ class Tracker:
         # A track that is where it should be does not stand still, whatever has come to its old place in the picture.
         missing = [] if measured else [track for track in self._tracks if track not in matches]
         seen: dict[Track, list[Sighting]] = {}
-        new: list[Track | None] = []
+        found = []
         for sighting, match in zip(sightings, matches, strict=True):
             if track := match or _standing_still(missing, sighting.patch, view):
                 seen.setdefault(track, []).append(sighting)
             else:
                 patch = sighting.patch
                 self._tracks.append(Track(sighting, sighting, _is_whole(patch, view), patch, view))
-            new.append(None if track else self._tracks[-1])
+            found.append((track or self._tracks[-1], not track))
         for track, parts in seen.items():
             patch = reduce(Patch.joined, (part.patch for part in parts))
-            self._extend(track, replace(max(parts, key=lambda part: part.score), patch=patch), view)
-        return new
+            mark = reduce(Patch.joined, (part.extent for part in parts))
+            self._extend(track, replace(max(parts, key=lambda part: part.score), patch=patch, mark=mark), view)
+        return found
 
     def take_revised(self, view: Patch | None) -> list[Track]:
         """After each frame, forget the tracks that have left `view`, or all.
 
         Returns those that have a new label, and those that left with another size or score than was reported.
+        An ignored one is returned once, when it leaves.
         """
         limit_mm = float("inf") if view is None else view.front - self._slack_mm
         revised, staying = [], []
         for track in self._tracks:
             gone = track.latest.back < limit_mm or track.unseen_frames > MAX_UNSEEN_FRAMES
-            if track.best.labels != track.reported.labels or (gone and self._has_changed(track)):
+            is_revised = track.best.labels != track.reported.labels or (gone and self._has_changed(track))
+            if gone if track.action == "ignore" else is_revised:
                 track.reported = track.best
                 revised.append(track)
             if not gone:
@@ -88,8 +105,8 @@ class Tracker:
 
     def _has_changed(self, track: Track) -> bool:
         best, reported = track.best, track.reported
-        growth_mm = max(best.patch.length - reported.patch.length, best.patch.width - reported.patch.width)
-        grown = growth_mm > 2.5 * self._slack_mm  # boxes are whole cells, so that one cell more or less means nothing
+        growth_mm = max(best.extent.length - reported.extent.length, best.extent.width - reported.extent.width)
+        grown = growth_mm > GROWTH_PIXELS * self._mm_per_pixel
         return grown or abs(best.score - reported.score) > SCORE_CHANGE * abs(reported.score)
 
     def _match(self, sighting: Sighting, view: Patch) -> Track | None:
@@ -106,14 +123,18 @@ class Tracker:
         track.unseen_frames = 0
         if not sighting.located:  # it stays the one picture's length, or every frame would join the one before
             return
-        patch, extent, whole = sighting.patch, track.best.patch, _is_whole(sighting.patch, view)
-        if whole and patch.length >= extent.length and patch.width >= extent.width:
-            extent = patch
-        elif not whole or patch.length > extent.length or patch.width > extent.width:
-            extent = extent.joined(patch)
+        patch, whole = sighting.patch, _is_whole(sighting.patch, view)
+        region = _grown(track.best.patch, patch, whole)
+        mark = _grown(track.best.extent, sighting.extent, _is_whole(sighting.extent, view))
         better = (whole, sighting.score) > (track.seen_whole, track.best.score)
-        track.best = replace(sighting if better else track.best, patch=extent)
+        track.best = replace(sighting if better else track.best, patch=region, mark=mark)
         track.seen_whole, track.latest, track.latest_view = track.seen_whole or whole, patch, view
+
+
+def _grown(extent: Patch, seen: Patch, whole: bool) -> Patch:
+    if whole and seen.length >= extent.length and seen.width >= extent.width:
+        return seen
+    return extent.joined(seen) if not whole or seen.length > extent.length or seen.width > extent.width else extent
 
 
 def _standing_still(known: list[Track], patch: Patch, view: Patch) -> Track | None:

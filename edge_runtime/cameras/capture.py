@@ -51,6 +51,11 @@ class Capture:
     short_mm: float = 0
     """For the last frame that is joined from a recording's strips, how much less than `mm_per_frame` it moved on."""
 
+    def read(self) -> Frame | Fault:
+        """The pixels. Raises FrameError."""
+        content = self.content
+        return content.decode() if isinstance(content, ImageFile) else content() if callable(content) else content
+
     @property
     def nbytes(self) -> int:
         """The memory that the content takes."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from edge_runtime.cameras.capture import CameraError, Capture, Captures, Fault
 from edge_runtime.cameras.clock import SourceClock
+from edge_runtime.cameras.reader import silence_s
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.decode import Frame
@@ -62,6 +63,8 @@ def gige_captures(camera: CameraConfig, size: tuple[int, int] | None = None) -> 
     try:
         ends = (gio.InetAddress.new_from_string(end) for end in (_interface_towards(address), address))
         device = aravis.Camera.new_with_device(aravis.GvDevice.new(*ends))
+        if not device.get_device().is_controller():  # it would send its frames elsewhere
+            raise CameraError(f"{camera.source} is held by another program, or by one that has only just ended.")
         _configure(aravis, device, camera, size)
         yield from _acquire(aravis, device, camera)
     except (glib.Error, OSError) as error:
@@ -155,6 +158,7 @@ def _acquire(aravis: Any, device: Any, camera: CameraConfig) -> Captures:
     device.start_acquisition()
     counter = FrameCounter(camera.latency_ms / 1000)
     trigger_s = time.monotonic() if camera.software_trigger else float("inf")
+    heard_s, patience_s = time.monotonic(), 2 * silence_s(camera)
     try:
         while not lost.is_set():
             if camera.frame_rate_hz and time.monotonic() >= trigger_s:
@@ -162,6 +166,10 @@ def _acquire(aravis: Any, device: Any, camera: CameraConfig) -> Captures:
                 trigger_s = max(trigger_s + 1 / camera.frame_rate_hz, time.monotonic())
             awaited = stream.get_n_buffers()[1] == 0
             buffer = stream.timeout_pop_buffer(int(1e6 * max(0, min(WAIT_S, trigger_s - time.monotonic()))))
+            if buffer is not None:
+                heard_s = time.monotonic()
+            elif time.monotonic() - heard_s > patience_s:
+                raise CameraError(f"No frames come from {camera.source}. Check its trigger, and the firewall.")
             if buffer is None:
                 yield from counter.idle(time.monotonic())
                 yield None

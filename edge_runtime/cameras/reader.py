@@ -6,7 +6,9 @@ from collections.abc import Callable
 from contextlib import closing
 from math import inf
 
+from edge_runtime.belt.odometer import Count
 from edge_runtime.cameras.capture import LATE_S, Capture, Fault, Source
+from edge_runtime.cameras.counter import CounterReader
 from edge_runtime.cameras.health import FreezeDetector
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import BeltsightError
@@ -49,6 +51,7 @@ class LiveReader:
         self._clock = clock
         self._silence_s = silence_s(camera)
         self._is_folder = camera.kind == "watch"
+        self._counter = CounterReader(camera.counter) if camera.counter else None
         self._freeze = FreezeDetector(camera.frozen_s)
         self._frozen_since_s: float | None = None
         self._threads: list[threading.Thread] = []
@@ -60,6 +63,8 @@ class LiveReader:
 
     def start(self) -> None:
         """Begin reading."""
+        if self._counter:
+            self._counter.start()
         self._retired.set()
         self._retired = threading.Event()
         self._alive_s = self._clock()
@@ -70,6 +75,12 @@ class LiveReader:
     def stop(self) -> None:
         """Ask the thread to close the camera."""
         self._retired.set()
+        if self._counter:
+            self._counter.stop()
+
+    def take_counts(self) -> list[Count]:
+        """The values of the camera's counter since the last call."""
+        return self._counter.take() if self._counter else []
 
     def join(self, timeout_s: float) -> None:
         """Wait for the camera to close."""

@@ -4,9 +4,11 @@ from functools import partial
 from pathlib import Path
 
 from edge_runtime.cameras.capture import Source
+from edge_runtime.cameras.counter import CounterReader
 from edge_runtime.cameras.gige import gige_captures, load_aravis
 from edge_runtime.cameras.stored import frame_period_s, stored_captures
 from edge_runtime.cameras.stream import rtsp_captures, usb_captures
+from edge_runtime.cameras.strips import joined
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.frames.files import stored_frames
 
@@ -14,12 +16,16 @@ from edge_runtime.frames.files import stored_frames
 def source_for(camera: CameraConfig, trained_size: tuple[int, int], *, paced: bool) -> Source:
     """The source that the settings name, but for a watched folder. A recording is `paced` if it works a gate."""
     size = camera.live_frame_size(trained_size)
+    lines = (size or trained_size)[1]
+    size = None if camera.line_scan else size
     sources: dict[str, Source] = {
-        "stored": partial(stored_captures, camera, paced=paced),
+        "stored": partial(stored_captures, camera, paced=paced, lines=lines),
         "usb": partial(usb_captures, camera, size),
         "rtsp": partial(rtsp_captures, camera),
         "gige": partial(gige_captures, camera, size),
     }
+    if camera.line_scan and camera.kind != "stored":
+        return lambda: joined(sources[camera.kind](), camera, lines)
     return sources[camera.kind]
 
 
@@ -31,3 +37,5 @@ def check_source(camera: CameraConfig) -> None:
         frame_period_s(camera)
     if camera.kind == "gige":
         load_aravis()
+    if camera.counter:
+        CounterReader(camera.counter)  # it needs pymodbus

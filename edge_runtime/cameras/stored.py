@@ -1,28 +1,34 @@
 """A folder or a video, read once from start to end."""
 
 import time
+from dataclasses import replace
+from itertools import chain, pairwise
 from pathlib import Path
 
 import cv2
 
 from edge_runtime.cameras.capture import Capture, Captures
+from edge_runtime.cameras.strips import joined
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.files import VIDEO_SUFFIXES, as_text, stored_frames
 
 
-def stored_captures(camera: CameraConfig, *, paced: bool = False) -> Captures:
-    """Every frame: as fast as it is taken or, if `paced`, as fast as the belt ran."""
+def stored_captures(camera: CameraConfig, *, paced: bool = False, lines: int = 0) -> Captures:
+    """Every frame: as fast as it is taken or, if `paced`, as fast as the belt ran. Strips make frames of `lines`."""
     period_s, start_s = frame_period_s(camera), time.monotonic()
     if paced and camera.mm_per_frame:
         period_s = camera.mm_per_frame / camera.speed_mm_per_s
-    for index, stored in enumerate(stored_frames(Path(camera.source))):
-        now_s, image = time.monotonic(), as_text(stored.path)
+    files = (Capture(stored.read, 0, 0, as_text(stored.path)) for stored in stored_frames(Path(camera.source)))
+    frames = filter(None, joined(files, camera, lines) if camera.line_scan else files)
+    for index, (frame, following) in enumerate(pairwise(chain(frames, [None]))):
+        assert frame
+        now_s, frame = time.monotonic(), replace(frame, more_follow=following is not None)
         if paced:
             time.sleep(max(0, start_s + index * period_s - now_s))
-            yield Capture(stored.read, time.monotonic(), start_s + index * period_s, image)
+            yield replace(frame, arrived_s=time.monotonic(), captured_s=start_s + index * period_s)
         else:
-            yield Capture(stored.read, now_s, now_s, image, recording_s=index * period_s)
+            yield replace(frame, arrived_s=now_s, captured_s=now_s, recording_s=index * period_s)
 
 
 def frame_period_s(camera: CameraConfig) -> float:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
+from edge_runtime.config.rules import Action
 from edge_runtime.model.inspection import Inspection, ObjectVerdict
 
 SCHEMA_VERSION = 1
@@ -64,6 +65,7 @@ class Event(Message):
     roll: str | None = None
     """The roll or batch that was running."""
     recipe: str | None = None
+    """The recipe under which the camera's latest frame was judged."""
 
 
 class Place(BaseModel, frozen=True, use_attribute_docstrings=True):
@@ -72,7 +74,7 @@ class Place(BaseModel, frozen=True, use_attribute_docstrings=True):
     along_mm: float | None = None
     """To its leading edge, from the start of the roll or, with no roll, of the run. Needs the belt's speed."""
     across_mm: float
-    """To its near edge, from the picture's left or top edge, plus the camera's offset."""
+    """To its near edge, from the picture's left or top edge, plus the camera's offset; or from the web's edge."""
     length_mm: float
     """Along the belt."""
     width_mm: float
@@ -102,6 +104,8 @@ class Defect(Judged, Event):
     place: Place | None = None
     object: str | None = None
     """For a loose object, the id of its `object` event. The picture is then that object alone."""
+    action: Action | None = None
+    """What the rules decided: `report`, `reject` or `stop`."""
 
 
 class ObjectEvent(ObjectVerdict, Event):
@@ -125,6 +129,7 @@ class Sample(Judged, Message):
 
     id: str
     roll: str | None = None
+    recipe: str | None = None
     threshold: float
     of_an_object: bool | None = None
     """True if the picture is one loose object alone."""
@@ -140,6 +145,7 @@ class Extent(Event):
     labels: list[str] | None = None
     """From the best view of the defect so far, as is `score`."""
     score: float | None = None
+    action: Action | None = None
 
 
 class Gap(Event):
@@ -163,7 +169,7 @@ class RollEvent(Event):
     roll: str
     action: Literal["start", "end"]
     width_mm: float | None = None
-    """From the command, or else from the first to the last edge that the cameras inspect."""
+    """At the end, the mean width if both edges were followed. Otherwise from the command, or else the cameras' view."""
     length_mm: float | None = None
     """At the end, where the belt is followed."""
     defects: int | None = None
@@ -176,3 +182,5 @@ class RollEvent(Event):
     """At the end: how many extent events the roll had."""
     inspected_width_mm: float | None = None
     """The widest unbroken stretch across the belt that the cameras inspect. A wider roll was not wholly seen."""
+    ignored: int | None = None
+    """At the end: how many marks the rules ignored, if any."""

@@ -19,12 +19,14 @@ from edge_runtime.line.gaps import GapLog, Stretch
 from edge_runtime.line.health import Health
 from edge_runtime.line.inputs import Result, Tick, Verdict
 from edge_runtime.line.objects import Objects
+from edge_runtime.line.product import Product
 from edge_runtime.line.rolls import Rolls
-from edge_runtime.line.state import Progress, RollChange, Tally
+from edge_runtime.line.state import Progress, RollChange, Tally, Web
 
 BLIND_S = 1.0
 """After this long without a verdict, the belt is taken to have run. Until then, the next frame may show otherwise."""
 DOWNTIME = Fault("stopped", "The station was not running.")
+CUT_SHORT = Fault("stopped", "The recording was broken off, and then played again from its start.")
 REPEATED = Fault("frozen", "The camera repeated a picture.", of_a_frame=False)
 
 
@@ -81,10 +83,22 @@ class CameraLogic:
         if not resumed:
             self.due.reject_all_before(progress.frontier.mm)
         self.objects = Objects(name, camera, progress, self.due, self.defects, findings)
+        self._product = Product()
+        self._may_stop = camera.kind != "stored" or bool(setup.reject)
+        if stored and stored.in_mid_recording and progress.tally.roll and not resumed:
+            at_mm = progress.frontier.mm
+            self._gaps.add(Stretch(CUT_SHORT, min(stopped_s, now_s), now_s, at_mm, at_mm, 0), now_s, touches=False)
+
+    @property
+    def stops(self) -> int:
+        """How often a rule has asked to stop the line. A recording may do so only if it works the gate."""
+        return self.defects.stops * self._may_stop
 
     def note_counts(self, counts: Sequence[Count]) -> None:
         """Take the counter's new values."""
         self._odometer.note_counts(counts)
+        if counts:
+            self.health.note_counter(counts[-1].at_s)
 
     def record(self, result: Result, now_s: float) -> Result:
         """Take the next frame's result. Returns it as it was counted."""
@@ -98,13 +112,11 @@ class CameraLogic:
             self._miss(result, REPEATED, now_s)
         elif isinstance(outcome, Preview):
             self.health.note_preview()
-            self._pass(result, Clues(outcome.profile, outcome.view_mm, short_mm=capture.short_mm), now_s)
+            reading_mm = self._pass(result, outcome.clues(capture), now_s)
+            result = self._refuse(result, reading_mm, now_s)
         else:
-            self.health.note_verdict(outcome.inference_s)
-            reading_mm = self._see(result, outcome, now_s)
-            self.objects.judge(result, outcome, self.picture, reading_mm, now_s)
-            if outcome.objects is None:
-                self.defects.judge(result, outcome, self.picture, reading_mm, measured=self._odometer.measured)
+            result = self._judge(result, outcome, now_s)
+        self.progress.in_mid_recording = capture.more_follow
         if self._outage_at(capture.captured_s):
             self._outage = None
         if capture.bookmark is not None:
@@ -162,12 +174,43 @@ class CameraLogic:
             stored.tally if stored else Tally(self._rolls.earliest, 0),
             Fix(now_s, 0),
             frontier,
+            stored.open_gap if stored else None,
             bookmark=stored.bookmark if stored else 0,
             objects=stored.objects if stored else {},
         )
 
+    def _judge(self, result: Result, verdict: Verdict, now_s: float) -> Result:
+        self.health.note_verdict(verdict.inference_s)
+        reading_mm = self._see(result, verdict, now_s)
+        self.progress.recipe, picture, tally = verdict.recipe, self.picture, self.progress.tally
+        self._product.consider(verdict, reading_mm, picture.inspected.length * self.config.continuous)
+        if self.health.wrong_product != self._product.fault:
+            self.health.wrong_product = self._product.fault
+            self._close_books()
+        if self._product.fault:
+            return self._refuse(result, reading_mm, now_s)
+        self.coverage.inspected(result.capture.captured_s, picture.inspected.back + reading_mm)
+        if edges := verdict.edges:
+            tally.web = tally.web or Web((verdict.camera or self.config).edges)
+            tally.web.add(picture.across_mm(edges.near), picture.across_mm(edges.far))
+        self.objects.judge(result, verdict, picture, reading_mm, now_s)
+        if verdict.objects is None:
+            self.defects.judge(result, verdict, picture, reading_mm, measured=self._odometer.measured)
+        return result
+
+    def _refuse(self, result: Result, reading_mm: float, now_s: float) -> Result:
+        """While the product is the wrong one, all that a frame shows is a gap, and is rejected."""
+        if (fault := self._product.fault) is None:
+            return result
+        shown = self.picture.inspected.moved(reading_mm)
+        self.coverage.missed(result.capture, fault, shown.front, shown.back, now_s)
+        if self.config.continuous:
+            self.coverage.reach(result.capture.captured_s, shown.back, now_s, None)
+        self.due.reject_stretch(shown.front, shown.back)
+        return result._replace(outcome=fault)
+
     def _see(self, result: Result, verdict: Verdict, now_s: float) -> float:
-        """Place an inspected frame on the belt. Returns the odometer's reading."""
+        """Place a frame that the model has seen on the belt. Returns the odometer's reading."""
         at_s, frontier = result.capture.captured_s, self.progress.frontier
         self.picture = self.picture.of(verdict.frame.shape[1::-1], verdict.info.frame.roi)
         followed, scale = verdict.objects, self.config.mm_per_pixel or 0
@@ -180,7 +223,6 @@ class CameraLogic:
             frontier.at_s, frontier.mm = at_s, inspected.front
         self._move_to(at_s, step, now_s)
         self.due.note_verdict(self._odometer.travel(inf), max(frontier.mm, inspected.front), now_s)
-        self.coverage.inspected(at_s, inspected.back)
         self._seen_s, self._begun = max(self._seen_s, at_s), True
         return step.mm
 
@@ -252,7 +294,8 @@ class CameraLogic:
         self._close_books()
         tally = self.progress.tally
         tally.length_mm = max(0, reading_mm - tally.origin_mm) if self.config.follows_belt else None
-        tally.across_mm = self.picture.inspected.near, self.picture.inspected.far
+        seen, tally.recipe = self.picture.inspected, self.progress.recipe
+        tally.across_mm = tally.web.across_mm if tally.web else (seen.near, seen.far)
         self.progress.tally = Tally(change.started.roll if change.started else None, reading_mm)
         self._rolls.passed(change, self.name, tally)
         self._begun = True
@@ -265,6 +308,6 @@ class CameraLogic:
         tally = self.progress.tally
         for stretch in self._gaps.take_due(now_s):
             origin_mm = tally.origin_mm if self.config.follows_belt else None
-            self._findings.append(GapFound(self.name, tally.roll, stretch, origin_mm))
+            self._findings.append(GapFound(self.name, tally.roll, stretch, origin_mm, self.progress.recipe))
             tally.gaps += 1
         self.progress.open_gap = self._gaps.open

@@ -55,6 +55,8 @@ class Plan:
     judging: bool
     """Whether the frames of every camera that works the gate are being judged."""
     late: int
+    stops: int = 0
+    """How often a rule has asked to stop the line in this run."""
 
     @cached_property
     def by_coil(self) -> dict[int, list[Schedule]]:
@@ -109,6 +111,11 @@ class Due:
     def reject_gap(self, from_mm: float, to_mm: float) -> None:
         """Reject the whole width of a stretch that was not inspected, if the settings say so."""
         if self._reject and self._reject.not_inspected:
+            self._add(self._lanes, from_mm, to_mm)
+
+    def reject_stretch(self, from_mm: float, to_mm: float) -> None:
+        """Reject the whole width of a stretch, whatever the settings say."""
+        if self._reject:
             self._add(self._lanes, from_mm, to_mm)
 
     def reject_all_before(self, mm: float) -> None:

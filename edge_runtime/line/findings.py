@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from edge_runtime.config.rules import Action
 from edge_runtime.events.messages import Place
 from edge_runtime.line.gaps import Stretch
 from edge_runtime.line.inputs import Result, Verdict
@@ -23,6 +24,7 @@ class DefectFound:
     inspection: Inspection
     place: Place | None
     object_id: str | None = None
+    action: Action = "reject"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class ObjectFound:
     place: Place | None
     size_mm: float | None
     defect_id: str | None
+    recipe: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class DefectRevised:
     labels: Sequence[str]
     score: float
     place: Place
+    action: Action = "reject"
+    recipe: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,7 @@ class GapFound:
     roll: str | None
     stretch: Stretch
     origin_mm: float | None
+    recipe: str | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,8 @@ class RollChanged:
     objects: int | None = None
     extents: int | None = None
     inspected_width_mm: float | None = None
+    ignored: int | None = None
+    recipe: str | None = None
 
 
 Finding = DefectFound | DefectRevised | GapFound | NearMiss | ObjectFound | RollChanged

@@ -10,6 +10,7 @@ TROUBLE_S = 0.5
 STUCK_S, STUCK_INFERENCES = 1.0, 3
 """Frames may go without any verdict for this long, plus this many times the last inference."""
 STUCK = "Frames arrive, but none is judged."
+NO_COUNT = "The counter cannot be read, so the belt is taken to run at its top speed. Check the PLC."
 _STATES: dict[str, CameraState] = {
     "black": "black",
     "frozen": "frozen",
@@ -31,6 +32,8 @@ class Health:
         self._unjudged_s: float | None = None
         self._inference_s: float | None = None
         self._shedding = False
+        self._counted_s: float | None = None
+        self.wrong_product: Fault | None = None
         self._blind: Fault | None = None
 
     def note_verdict(self, inference_s: float) -> None:
@@ -50,12 +53,17 @@ class Health:
             self._faults += 1
             self._trouble = (fault, self._trouble[1] if self._trouble else fault.since_s or now_s)
 
+    def note_counter(self, now_s: float) -> None:
+        """The counter has been read."""
+        self._counted_s = now_s
+
     def note_blind(self, fault: Fault) -> None:
         """Belt is going by with no frame to show it."""
         self._blind = fault
 
     def tick(self, tick: Tick) -> None:
         """Work out the state."""
+        self._counted_s = self._counted_s or tick.now_s
         waiting = tick.oldest or self._shedding or (tick.backlog and tick.is_open)
         self._unjudged_s = (self._unjudged_s or tick.now_s) if waiting else None
         self.state, self.detail = self._state(tick)
@@ -65,12 +73,16 @@ class Health:
         self.judging = awaits_trigger or (self.state == "ok" and (may_idle or self._inference_s is not None))
 
     def _state(self, tick: Tick) -> tuple[CameraState, str | None]:
+        if self.wrong_product and not tick.outage:
+            return "failing", self.wrong_product.detail
         if self._camera.kind == "stored":
             return "ok", None
         if tick.outage:
             return "no_signal", tick.outage.detail
         if self._trouble and tick.now_s - self._trouble[1] >= TROUBLE_S:
             return _STATES.get(self._trouble[0].reason, "failing"), self._trouble[0].detail
+        if self._camera.counter and tick.now_s - (self._counted_s or 0) > STUCK_S:
+            return "failing", NO_COUNT
         patience_s = STUCK_S + STUCK_INFERENCES * (self._inference_s or 0)
         if self._unjudged_s is not None and tick.now_s - self._unjudged_s > patience_s:
             return ("starting", None) if self._inference_s is None and not self._shedding else ("failing", STUCK)

@@ -1,9 +1,10 @@
 """What the line logic is told. Times that end in _s are on the monotonic clock."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from edge_runtime.belt.edges import Edges
 from edge_runtime.belt.motion import Profile
 from edge_runtime.belt.odometer import Count
 from edge_runtime.belt.overlap import Preview
@@ -33,6 +34,11 @@ class Verdict:
     recipe: str | None = None
     camera: CameraConfig | None = None
     """The camera's settings under that recipe, if there is one."""
+    marks: Mapping[Box, Box] = field(default_factory=dict)
+    """For a region's box, the defect's own pixels. A region that is not listed was not measured."""
+    is_foreign: bool = False
+    """Whether the frame is strange all over, as another product would be."""
+    edges: Edges | None = None
 
     @property
     def inspections(self) -> list[Inspection]:

@@ -34,6 +34,7 @@ class Line:
         return Plan(
             now_s,
             [schedule for camera in gated for schedule in camera.due.schedules],
-            judging=all(camera.health.judging for camera in gated),
+            judging=all(camera.health.judging for camera in gated or self.cameras.values()),
+            stops=sum(camera.stops for camera in self.cameras.values()),
             late=sum(camera.due.late for camera in gated),
         )

@@ -99,13 +99,18 @@ class Objects:
         own, defect_id = ObjectVerdict(box=sight.box, verdict="not_inspected", labels=[]), None
         if result and isinstance(judged := result.outcome, Verdict):
             found = judged.inspection
-            own = ObjectVerdict(box=sight.box, verdict=found.verdict, labels=found.labels, score=found.score)
             defect_id = self._defects.judge_object(object_id, result, judged, sight.patch)
+            if found.verdict == "defect" and not defect_id:  # the rules ignore all of its marks
+                found = found.model_copy(update={"verdict": "good", "labels": []})
+            own = ObjectVerdict(box=sight.box, verdict=found.verdict, labels=found.labels, score=found.score)
         else:
             self._due.reject_uninspected(sight.patch)
         tally, scale = self._progress.tally, self._camera.mm_per_pixel
         place, size_mm = (self._defects.place(sight.patch), round(sight.size_px * scale, 2)) if scale else (None, None)
-        self._findings.append(ObjectFound(self._name, tally.roll, object_id, sight, own, place, size_mm, defect_id))
+        recipe = result.outcome.recipe if result and isinstance(result.outcome, Verdict) else self._progress.recipe
+        self._findings.append(
+            ObjectFound(self._name, tally.roll, object_id, sight, own, place, size_mm, defect_id, recipe)
+        )
         self._reported.add(object_id)
         tally.objects += 1
         name = own.labels[0] if own.labels else own.verdict

@@ -1,6 +1,7 @@
 """Rolls and batches, which all of a station's cameras share."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from edge_runtime.belt.geometry import Picture
 from edge_runtime.events.commands import RollCommand
@@ -61,20 +62,24 @@ class Rolls:
             span_mm, inspected_mm = _widths(
                 change.tallies[name].across_mm or view for name, view in self._views.items()
             )
+            tallies = change.tallies.values()
+            recipe = next((each.recipe for each in tallies if each.recipe), None)
             if roll := change.ended:
-                tallies = change.tallies.values()
                 lengths = [round(each.length_mm, 2) for each in tallies if each.length_mm is not None]
                 counts = sum(each.defects for each in tallies), sum(each.gaps for each in tallies)
                 objects = sum(each.objects for each in tallies) or None
-                sizes = roll.width_mm or span_mm, max(lengths, default=None)
-                extents = sum(each.extents for each in tallies)
-                self._findings.append(
-                    RollChanged("end", roll.roll, change.at_s, *sizes, *counts, objects, extents, inspected_mm)
-                )
+                edges = {each.web.edges for each in tallies if each.web}
+                is_measured = "both" in edges or edges == {"near", "far"}
+                sizes = span_mm if is_measured else roll.width_mm or span_mm, max(lengths, default=None)
+                extents, ignored = sum(each.extents for each in tallies), sum(each.ignored for each in tallies)
+                end = RollChanged("end", roll.roll, change.at_s, *sizes, *counts, objects, extents, inspected_mm)
+                self._findings.append(replace(end, ignored=ignored or None, recipe=recipe))
             if roll := change.started:
                 width_mm = roll.width_mm or span_mm
                 self._findings.append(
-                    RollChanged("start", roll.roll, change.at_s, width_mm, inspected_width_mm=inspected_mm)
+                    RollChanged(
+                        "start", roll.roll, change.at_s, width_mm, inspected_width_mm=inspected_mm, recipe=recipe
+                    )
                 )
 
 

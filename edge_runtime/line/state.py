@@ -29,6 +29,28 @@ class Roll:
 
 
 @dataclass
+class Web:
+    """The mean places of a web's edges, over `frames` frames. A side that is not followed has the picture's border."""
+
+    edges: str
+    """The setting."""
+    near_mm: float = 0
+    far_mm: float = 0
+    frames: int = 0
+
+    def add(self, near_mm: float, far_mm: float) -> None:
+        """Take one more frame."""
+        self.frames += 1
+        self.near_mm += (near_mm - self.near_mm) / self.frames
+        self.far_mm += (far_mm - self.far_mm) / self.frames
+
+    @property
+    def across_mm(self) -> tuple[float, float]:
+        """From the near edge, if the camera sees both."""
+        return (0, self.far_mm - self.near_mm) if self.edges == "both" else (self.near_mm, self.far_mm)
+
+
+@dataclass
 class Tally:
     """One camera's share of a roll: where it began on the odometer, and its events."""
 
@@ -41,6 +63,10 @@ class Tally:
     extents: int = 0
     across_mm: tuple[float, float] | None = None
     """At the roll's end, the near and far edge of what the camera inspects."""
+    ignored: int = 0
+    recipe: str | None = None
+    """At the roll's end."""
+    web: Web | None = None
 
 
 @dataclass(frozen=True)
@@ -83,6 +109,10 @@ class Progress:
     due_at_valves: list[list[Span]] = field(default_factory=list)
     """As `due`, for each valve after the first."""
     objects: dict[str, Awaited] = field(default_factory=dict)
+    recipe: str | None = None
+    """That of the latest frame."""
+    in_mid_recording: bool = False
+    """Whether a folder or a video has frames left."""
 
 
 @dataclass

@@ -17,6 +17,8 @@ POLL_S = 0.01
 REFRESH_S, REFRESH_ANSWERS = 0.2, 6
 """A coil is written again after this long, in case the device has restarted; or after this many slow answers."""
 BEAT_S = 0.5
+STOP_S = 1.0
+"""The stop coil is on for this long, counted from when the device took it. The PLC latches it."""
 RETRY_S = 0.05
 STALE_S = 1.0
 """A plan this old means that the line logic has stopped."""
@@ -66,7 +68,10 @@ class Gate:
         self._banks = [[_Output(first + lane) for lane in range(config.valves)] for first in sorted(set(coils))]
         self._gates = [gate for bank in self._banks for gate in bank]
         self._heart = None if config.heartbeat_coil is None else _Output(config.heartbeat_coil, wanted=True)
-        self._outputs = [*self._gates, self._heart] if self._heart else self._gates
+        self._stop = None if config.stop_coil is None else _Output(config.stop_coil)
+        self._switched = [*self._gates, self._stop] if self._stop else self._gates
+        self._outputs = [*self._switched, self._heart] if self._heart else self._switched
+        self._stops = 0
         self._bank_of = {output: [output] for output in self._outputs} | {gate: b for b in self._banks for gate in b}
         self._answers_s: deque[float] = deque(maxlen=8)
         self._stepped_s = inf
@@ -93,6 +98,8 @@ class Gate:
             pass
         for bank in self._banks:
             self._device.write(bank[0].coil, [self._leave_on] * len(bank))
+        if self._stop:  # one that is still owed is left on
+            self._device.write(self._stop.coil, [bool(self.plan and self.plan.stops > self._stops)])
         self._device.close()
 
     def step(self) -> float:
@@ -106,18 +113,22 @@ class Gate:
             # A request takes half an answer to arrive. A gate that could not open and shut again in time stays shut.
             self._look_ahead(gate, plan.by_coil.get(gate.coil, ()), leads_s[gate.wanted], stale, now_s)
         self._stepped_s = now_s
-        wrong = [gate for gate in self._gates if gate.written != gate.wanted]
+        if stop := self._stop:
+            stop.wanted = plan.stops > self._stops or now_s < stop.hold_until_s
+            if plan.stops > self._stops and stop.written and stop.read_back:
+                self._stops, stop.hold_until_s = plan.stops, now_s + STOP_S
+        wrong = [gate for gate in self._switched if gate.written != gate.wanted]
         if urgent := [gate for gate in wrong if gate.written is not None or now_s >= gate.written_s + RETRY_S]:
             self._write(min(urgent, key=lambda gate: (not gate.working, not gate.wanted, gate.written_s)))
             return 0
         routine = min(self._outputs, key=self._due_s)
         if not self._may_ask(now_s - self._due_s(routine), now_s):
-            return max(0.001, min(POLL_S, *(gate.change_s - now_s for gate in self._gates)))
+            return max(0.001, min([POLL_S, *(gate.change_s - now_s for gate in self._gates)]))
         if not routine.read_back:
             self._read(routine)
         elif routine is not self._heart:
             self._write(routine)
-        elif plan.judging and not stale and all(gate.working for gate in self._gates):
+        elif plan.judging and not stale and all(gate.working for gate in self._switched):
             routine.wanted ^= routine.written is not None  # a value that was not kept is tried again
             self._write(routine)
         else:  # no beat, but it must still be known whether the coil answers

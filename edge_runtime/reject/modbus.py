@@ -1,4 +1,4 @@
-"""Coils on a Modbus TCP device."""
+"""Coils and registers on a Modbus TCP device."""
 
 import asyncio
 import logging
@@ -7,6 +7,7 @@ import struct
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from edge_runtime.config.counter import CounterConfig
 from edge_runtime.config.station import RejectConfig
 from edge_runtime.errors import BeltsightError
 
@@ -19,12 +20,12 @@ class ModbusCoils:
     It uses pymodbus's asyncio client, because only that one shows its socket.
     """
 
-    def __init__(self, config: RejectConfig) -> None:
+    def __init__(self, config: RejectConfig | CounterConfig) -> None:
         try:
             from pymodbus.client import AsyncModbusTcpClient
             from pymodbus.exceptions import ModbusException
         except ImportError as error:
-            raise BeltsightError("[reject] needs pymodbus: pip install 'beltsight[modbus]'.") from error
+            raise BeltsightError("[reject] and counter need pymodbus: pip install 'beltsight[modbus]'.") from error
         logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # the gate reports each outage once
         self._failures = (ModbusException, OSError)
         self._config = config
@@ -37,6 +38,16 @@ class ModbusCoils:
         device_id = self._config.device_id
         answer = self._runner.run(self._ask(lambda: self._client.read_coils(first, count=count, device_id=device_id)))
         return answer.bits[:count] if answer and len(answer.bits) >= count else None
+
+    def read_registers(self, first: int, count: int, *, inputs: bool = False) -> list[int] | None:
+        """The values of consecutive holding registers, or input registers; None if the device does not give them."""
+
+        def request() -> Awaitable[Any]:
+            read = self._client.read_input_registers if inputs else self._client.read_holding_registers
+            return read(first, count=count, device_id=self._config.device_id)
+
+        answer = self._runner.run(self._ask(request))
+        return answer.registers if answer and len(answer.registers) == count else None
 
     def write(self, first: int, values: list[bool]) -> bool:
         """Switch consecutive coils in one request. Returns whether the device confirmed it."""

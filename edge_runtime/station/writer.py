@@ -69,6 +69,7 @@ class Writer:
                 defect = Defect(
                     place=finding.place,
                     object=finding.object_id,
+                    action=finding.action,
                     **self._judged(finding, finding.id, finding.inspection),
                 )
                 return topic(self._station, finding.camera, "defect"), defect
@@ -76,7 +77,9 @@ class Writer:
                 return topic(self._station, finding.camera, "object"), self._object(finding)
             case DefectRevised():
                 own = {"labels": list(finding.labels), "score": finding.score, "place": finding.place}
-                extent = Extent(defect=finding.id, **own, **self._stamp(finding, new_id(), finding.at_s))
+                extent = Extent(
+                    defect=finding.id, action=finding.action, **own, **self._stamp(finding, new_id(), finding.at_s)
+                )
                 return topic(self._station, finding.camera, "extent"), extent
             case GapFound():
                 log.warning("Not inspected on %s: %s", finding.camera, finding.stretch.fault.detail)
@@ -118,7 +121,8 @@ class Writer:
         self, finding: DefectFound | DefectRevised | GapFound | NearMiss | ObjectFound, event_id: str, at_s: float
     ) -> dict[str, Any]:
         where = {"station": self._station, "camera": finding.camera, "roll": finding.roll}
-        return where | {"id": event_id, "time": utc_at(at_s)}
+        recipe = finding.verdict.recipe if isinstance(finding, DefectFound | NearMiss) else finding.recipe
+        return where | {"id": event_id, "recipe": recipe, "time": utc_at(at_s)}
 
     def _judged(self, finding: DefectFound | NearMiss, event_id: str, inspection: Inspection) -> dict[str, Any]:
         verdict, capture = finding.verdict, finding.result.capture

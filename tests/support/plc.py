@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import suppress
 
 WRITE_SINGLE_COIL, WRITE_COILS = 5, 15
+READ_REGISTERS = 3, 4
 ILLEGAL_ADDRESS = 2
 COILS = 32
 
@@ -18,6 +19,7 @@ class Plc:
     def __init__(self):
         self.coils, self.edges, self.delay_s, self.stuck = {}, [], 0, set()
         self.functions = Counter()
+        self.registers = lambda _address: 0
         self._server = socket.create_server(("127.0.0.1", 0))
         self._connections = []
         self.settings = {"host": "127.0.0.1", "port": self._server.getsockname()[1]}
@@ -59,7 +61,10 @@ class Plc:
                 self.functions[function] += 1
                 if function == WRITE_COILS:
                     bits = int.from_bytes(connection.recv(1 + (value + 7) // 8, socket.MSG_WAITALL)[1:], "little")
-                if coil >= COILS:
+                if function in READ_REGISTERS:
+                    words = [self.registers(coil + number) for number in range(value)]
+                    answer = struct.pack(f">BB{value}H", function, 2 * value, *words)
+                elif coil >= COILS:
                     answer = bytes([function | 128, ILLEGAL_ADDRESS])
                 elif function == WRITE_SINGLE_COIL:
                     self._set(coil, bool(value))

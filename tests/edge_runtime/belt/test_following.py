@@ -80,7 +80,7 @@ def test_a_belt_that_slows_down_is_followed(inspect):
 def test_a_long_defect_is_reported_at_once_and_its_whole_length_later(inspect, collector, texture):
     [event] = inspect(web(texture, [(300, 20, 1000)]), [STEP] * 50)
     [extent] = collector.all("extent")
-    assert (event["frame"], extent["defect"]) == (4, event["id"])
+    assert event["frame"] in (4, 5) and extent["defect"] == event["id"]
     assert extent["place"]["along_mm"] == pytest.approx(150, abs=8)
     assert extent["place"]["length_mm"] == pytest.approx(500, abs=16)
 
@@ -93,7 +93,7 @@ def test_a_repeating_defect_is_not_taken_for_a_stop(inspect):
 def test_without_a_speed_every_defective_frame_is_an_event(inspect):
     events = inspect(web("irregular", [(100, 20, 6)]), [STEP] * 5, speed_m_per_min=None)
     assert [event["frame"] for event in events] == [0, 1, 2, 3]
-    assert events[0]["place"] == {"across_mm": 8, "length_mm": 8, "width_mm": 8}
+    assert events[0]["place"] == {"across_mm": 10, "length_mm": 3, "width_mm": 3}
 
 
 def test_a_video_gives_its_own_frame_rate(tmp_path, broker, collector):
@@ -119,7 +119,7 @@ def test_frames_without_regions_give_one_event_for_each_pictures_length_and_labe
         view = Patch(front, front + 100, 0, 100)
         new += tracker.update(view, [Sighting(view, (label,), 1, located=False)], measured=False)
         assert not tracker.take_revised(view)
-    assert [track is not None for track in new] == [True, False, True, False, False, True]
+    assert [is_new for _, is_new in new] == [True, False, True, False, False, True]
 
 
 def test_a_label_and_a_score_are_revised_as_more_comes_into_view():

@@ -57,7 +57,9 @@ def check_rolls(record):
         if record.kind == "encoder":  # it can only place a roll's start at a frame
             from_mm, to_mm = ((mm // ENCODER_MM + 1) * ENCODER_MM for mm in (from_mm, to_mm))
         unseen_mm = sum(back - front for front, back in unseen(record.stored, from_mm, to_mm))
-        blur_mm = ROUNDING_MM + (record.kind in ("measured", "counter")) * 4 * STEP_S * SPEED  # a roll may change as the belt stops
+        blur_mm = (
+            ROUNDING_MM + (record.kind in ("measured", "counter")) * 4 * STEP_S * SPEED
+        )  # a roll may change as the belt stops
         assert gaps or unseen_mm <= (ROUNDING_MM if record.exact else blur_mm), f"roll {end.roll} passes with a gap"
         if record.exact:
             spans = [(gap.stretch.from_mm - gap.origin_mm, gap.stretch.to_mm - gap.origin_mm) for gap in gaps]

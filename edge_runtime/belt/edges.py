@@ -1,0 +1,72 @@
+"""Where a web's edges lie in a frame."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_runtime.config.camera import CameraConfig
+from edge_runtime.errors import FrameError
+from edge_runtime.frames.prepare import Pixels
+
+BANDS, LINES_IN_A_BAND = 6, 24
+BORDER = 3
+"""This many pixels at the picture's side must show what lies beside the web."""
+MIN_CONTRAST = 6
+"""Between the web and what lies beside it, in spreads of the web's own."""
+MIN_SPREAD = 1.5
+
+
+class Edges(NamedTuple):
+    """In pixels across the picture. A side that is not followed has the picture's own border."""
+
+    near: float
+    far: float
+    """Both at the middle of the picture."""
+    first: int
+    end: int
+    """What is to be inspected: all that keeps the margin along the whole picture."""
+
+
+def find_edges(pixels: Pixels, camera: CameraConfig) -> Edges:
+    """The web must cover the middle of the picture. Raises FrameError if an edge that is to be followed is not seen."""
+    upright = camera.direction in ("up", "down")
+    looks = _looks(pixels if upright else pixels.swapaxes(0, 1))
+    width, margin = looks.shape[1], (camera.edge_margin_mm or 0) / (camera.mm_per_pixel or 1)
+    insets = []
+    for side, name, from_border in zip(
+        ("near", "far"), ("left", "right") if upright else ("top", "bottom"), (looks, looks[:, ::-1]), strict=True
+    ):
+        inset = _inset(from_border[:, : width // 2]) if camera.edges in ("both", side) else (0, -margin)
+        if inset is None:
+            raise FrameError(f"The web's {name} edge is not seen. It must be in the picture, on a plain background.")
+        insets.append((inset[0], round(inset[1] + margin)))
+    (near, first), (far, last) = insets
+    return Edges(near, width - far, first, width - last)
+
+
+def _looks(pixels: Pixels) -> NDArray[np.float32]:
+    """The colour and the roughness of each place across, in each band along: (BANDS, width, channels + 1)."""
+    rows = np.linspace(0, len(pixels) - 1, BANDS * LINES_IN_A_BAND).round().astype(int)
+    bands = pixels[rows].astype(np.float32).reshape(BANDS, LINES_IN_A_BAND, *pixels.shape[1:])
+    roughness = np.abs(np.diff(bands.mean(axis=3, keepdims=True), axis=1)).mean(axis=1)
+    return np.concatenate([bands.mean(axis=1), roughness], axis=2)
+
+
+def _inset(looks: NDArray[np.float32]) -> tuple[float, float] | None:
+    """From the border to the edge, at the picture's middle and at its furthest. The edge is taken to be straight.
+
+    So a notch, or a hole beside the edge, does not move it.
+    """
+    middle = cv2.blur(looks[:, looks.shape[1] * 3 // 4 :], (7, 1)).reshape(-1, looks.shape[2])  # without the yarns
+    web, beside = np.median(middle, axis=0), np.median(looks[:, :BORDER], axis=(0, 1))
+    spread = np.maximum(1.48 * np.median(np.abs(middle - web), axis=0), MIN_SPREAD)
+    way = (beside - web) / spread
+    if np.linalg.norm(way) < MIN_CONTRAST:
+        return None
+    is_beside = ((looks - web) / spread * way).sum(axis=2) / (way @ way) > 0.5
+    insets = np.cumsum(np.where(is_beside, 1, -1), axis=1).argmax(axis=1) + 1
+    early, late = np.median(insets.reshape(2, -1), axis=1).tolist()
+    inset = (early + late) / 2
+    return inset, inset + abs(late - early)
