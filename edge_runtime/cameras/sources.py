@@ -11,9 +11,9 @@ from edge_runtime.config.camera import CameraConfig
 from edge_runtime.frames.files import stored_frames
 
 
-def source_for(camera: CameraConfig, trained_size: tuple[int, int], *, paced: bool) -> Source:
+def source_for(camera: CameraConfig, trained_size: tuple[int, int] | None, *, paced: bool) -> Source:
     """The source that the settings name, but for a watched folder. A recording is `paced` if it works a gate."""
-    size = camera.live_frame_size(trained_size)
+    size = camera.live_frame_size(trained_size) if trained_size else camera.given_frame_size
     sources: dict[str, Source] = {
         "stored": partial(stored_captures, camera, paced=paced),
         "usb": partial(usb_captures, camera, size),

@@ -38,7 +38,7 @@ class CameraConfig(Login):
     """One source of frames, its model, and how its picture lies on the belt. docs/station.md explains each key."""
 
     source: str = Field(repr=False)
-    model: LocalPath
+    model: LocalPath | None = None
     workers: int | None = Field(None, ge=1, le=64)
     threads: int = Field(1, ge=1, le=64)
 
@@ -134,6 +134,12 @@ class CameraConfig(Login):
     def runs_by_clock(self) -> bool:
         """Whether product goes by as time passes, so that a lack of frames is a lack of inspection."""
         return self.continuous and not self.mm_per_frame
+
+    @property
+    def given_frame_size(self) -> tuple[int, int] | None:
+        """The width and height that the settings name by themselves, with no model to ask."""
+        size = self.live_frame_size((0, 0))
+        return size if size and all(size) else None
 
     def live_frame_size(self, trained_size: tuple[int, int]) -> tuple[int, int] | None:
         """The width and height that live frames must have, given the model's. None if any will do."""

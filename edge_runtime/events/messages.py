@@ -128,6 +128,8 @@ class Sample(Judged, Message):
     threshold: float
     of_an_object: bool | None = None
     """True if the picture is one loose object alone."""
+    shadow: bool | None = None
+    """True for an alarm of the model in shadow, on a frame that the running model did not alarm on."""
 
 
 class Extent(Event):

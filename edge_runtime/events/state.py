@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from edge_runtime.events.messages import Message
 
-CameraState = Literal["starting", "ok", "no_signal", "frozen", "black", "failing", "finished", "stopped"]
+CameraState = Literal["starting", "ok", "no_signal", "frozen", "black", "failing", "no_model", "finished", "stopped"]
 
 
 class CameraStatus(Message):

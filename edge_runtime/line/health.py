@@ -10,9 +10,11 @@ TROUBLE_S = 0.5
 STUCK_S, STUCK_INFERENCES = 1.0, 3
 """Frames may go without any verdict for this long, plus this many times the last inference."""
 STUCK = "Frames arrive, but none is judged."
+NO_MODEL = Fault("no_model", "The camera has no model, so nothing is inspected. Push one, or choose a recipe.")
 _STATES: dict[str, CameraState] = {
     "black": "black",
     "frozen": "frozen",
+    "no_model": "no_model",
     "no_signal": "no_signal",
     "stopped": "no_signal",
 }
@@ -42,7 +44,7 @@ class Health:
         """A frame has no verdict, which counts as trouble from `now_s` on unless the fault says otherwise."""
         if fault.reason in ("overload", "stopped"):
             self._shedding = True
-        elif fault.of_a_frame or fault.reason == "frozen":
+        elif (fault.of_a_frame and fault.reason != "no_model") or fault.reason == "frozen":
             self._faults += 1
             self._trouble = (fault, self._trouble[1] if self._trouble else fault.since_s or now_s)
 
@@ -59,8 +61,11 @@ class Health:
         # A PLC that stopped the line for one lost frame would wait for ever for the next trigger.
         awaits_trigger = may_idle and self._faults == 1 and not (tick.outage or waiting)
         self.judging = awaits_trigger or (self.state == "ok" and (may_idle or self._inference_s is not None))
+        self.judging &= tick.has_model
 
     def _state(self, tick: Tick) -> tuple[CameraState, str | None]:
+        if not (tick.has_model or tick.outage):
+            return "no_model", NO_MODEL.detail
         if self._camera.kind == "stored":
             return "ok", None
         if tick.outage:

@@ -60,3 +60,4 @@ class Tick(NamedTuple):
     """The first of them."""
     backlog: bool = False
     """Whether the source holds more frames, whose number is not known."""
+    has_model: bool = True

@@ -1,5 +1,6 @@
 """Frames in, verdicts out."""
 
+import copy
 import hashlib
 import math
 import os
@@ -10,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_runtime.errors import InferenceError
+from edge_runtime.errors import InferenceError, ModelError
 from edge_runtime.frames.decode import Frame
-from edge_runtime.frames.prepare import Pixels
+from edge_runtime.frames.prepare import Box, Pixels
 from edge_runtime.model.inspection import Inspection
 from edge_runtime.model.metadata import ModelInfo
 from edge_runtime.model.regions import DefectMap
@@ -46,6 +47,25 @@ class Inspector:
         """False for a model that was trained on good images alone."""
         self.objects = ObjectJudge(self.info, self.explain) if self.info.objects and finds_objects else None
         """For a model of loose objects."""
+        self._own_threshold = self.info.threshold
+        self._region: Box | None = None
+
+    def adjusted(self, threshold: float | None, region: Box | None) -> "Inspector":
+        """The same model with another threshold, and for one region of each frame. Raises ModelError."""
+        other, info = copy.copy(self), self.info
+        if threshold is not None:
+            if not info.good_class:
+                raise ModelError("A plain classifier has no threshold. Leave threshold out.")
+            other.info = other.info.model_copy(update={"threshold": threshold})
+        if region and region != info.frame.roi:
+            if info.frame.roi or info.objects or info.product == "part":
+                raise ModelError("This model keeps the region that it was trained on. Leave region out.")
+            if min(region[2:]) < info.frame.min_side:
+                raise ModelError(f"The region must be at least {info.frame.min_side} pixels a side.")
+            other.info = other.info.model_copy(update={"frame": info.frame.model_copy(update={"roi": region})})
+            other._region = region
+        other.objects = self.objects and ObjectJudge(other.info, other.explain)
+        return other
 
     def inspect(self, frame: Frame) -> Inspection:
         """Judge a frame as OpenCV reads it. Raises FrameError if it cannot be judged."""
@@ -58,7 +78,7 @@ class Inspector:
         if not math.isfinite(score):
             raise InferenceError("The model gave no finite score for this frame. Train it again on frames like it.")
         defect_map = DefectMap(*maps) if maps else None
-        if not defect:
+        if not (defect if self.info.threshold == self._own_threshold else score > self.info.threshold):
             return Inspection(verdict="good", labels=[], score=float(score), regions=[]), defect_map
         info = self.info
         bounds = info.frame.roi or (0, 0, pixels.shape[1], pixels.shape[0])
@@ -76,6 +96,14 @@ class Inspector:
         return dict(zip(names, self._run(names, self.info.frame.prepare(frame)), strict=True))
 
     def _run(self, outputs: list[str], pixels: Pixels) -> list[Any]:
+        if not self._region:
+            return self._run_graph(outputs, pixels)
+        x, y, width, height = self._region
+        found = self._run_graph(outputs, np.ascontiguousarray(pixels[y : y + height, x : x + width]))
+        origin = np.array([y, x])
+        return [each + origin if name == "window_origins" else each for name, each in zip(outputs, found, strict=True)]
+
+    def _run_graph(self, outputs: list[str], pixels: Pixels) -> list[Any]:
         try:
             if outputs is self._outputs and self._runner.takes_shards and (count := self._shard_count(pixels)) > 1:
                 return self._runner.run_in_shards(_VERDICT, _MAP, pixels, count)
