@@ -21,7 +21,7 @@ CAMERA = "camera"
 
 @click.command()
 @click.argument("station_file", required=False, type=FILE)
-@click.option("--model", type=FILE, help="A model from `beltsight train`.")
+@click.option("--model", type=FILE, help="A model from `beltsight train`. With none, nothing is inspected.")
 @click.option("--source", help="A folder, a video, watch:FOLDER, usb:0, rtsp://HOST/PATH or gige://ADDRESS.")
 @broker_options(required=False)
 @click.option("--station", metavar="NAME", help="The name in topics.  [default: this machine's name]")
@@ -30,6 +30,7 @@ CAMERA = "camera"
     type=click.Path(file_okay=False, path_type=Path),
     help="Where unsent events are kept.  [default: ~/.local/state/beltsight/NAME]",
 )
+@click.option("--public-key", type=FILE, help="Accept models that were signed for this key from `beltsight keygen`.")
 @click.option("--check", is_flag=True, help="Validate the settings, models, keys and timing, and do not start.")
 def run(
     station_file: Path | None,
@@ -37,18 +38,19 @@ def run(
     source: str | None,
     station: str | None,
     state_dir: Path | None,
+    public_key: Path | None,
     check: bool,
     **broker: Any,
 ) -> None:
     """Inspect cameras and publish their defects over MQTT.
 
-    Give a STATION_FILE, or else --model, --source and --broker. With a folder or a video as the source, every frame
-    is inspected, and the command ends when the broker has every event.
+    Give a STATION_FILE, or else --source and --broker, with a --model. With a folder or a video as the source, every
+    frame is inspected, and the command ends when the broker has every event.
     """
-    if station_file and (model or source or station or any(broker.values())):
+    if station_file and (model or source or station or public_key or any(broker.values())):
         raise click.UsageError("Give either a station file, or --model, --source and --broker.")
-    if not station_file and not (model and source and broker["url"]):
-        raise click.UsageError("Give a station file, or all of --model, --source and --broker.")
+    if not station_file and not (source and broker["url"]):
+        raise click.UsageError("Give a station file, or --source and --broker, with a --model.")
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         # From a thread of its own: the handler may have interrupted the very code that holds the event's lock.
@@ -60,6 +62,7 @@ def run(
         config = load_station_file(station_file)
     else:
         table = {"broker": broker_table(broker), "cameras": {CAMERA: {"model": model, "source": source}}}
+        table["updates"] = {"public_keys": [public_key] if public_key else []}
         config = StationConfig.checked(table if station is None else table | {"station": station})
     if state_dir:
         config = config.model_copy(update={"state_dir": state_dir})

@@ -30,12 +30,17 @@ class Section(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
 
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        """Those that a user may write."""
+        return [key for key, field in cls.model_fields.items() if not field.exclude]
+
     @model_validator(mode="before")
     @classmethod
     def _name_unknown_keys(cls, table: Any) -> Any:
-        unknown = [key for key in table if key not in cls.model_fields] if isinstance(table, dict) else []
+        keys = cls.known_keys()
+        unknown = [key for key in table if key not in {*keys, *cls.model_fields}] if isinstance(table, dict) else []
         if unknown:
-            keys = [key for key, field in cls.model_fields.items() if not field.exclude]
             near = difflib.get_close_matches(unknown[0], keys, n=2)
             cure = f"Did you mean {' or '.join(near)}?" if near else f"The keys are {', '.join(keys)}"
             raise ValueError(f"unknown key {', '.join(map(repr, unknown))}. {cure}")

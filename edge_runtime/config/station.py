@@ -5,12 +5,13 @@ import socket
 import tomllib
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
 from edge_runtime.config.broker import BrokerConfig
 from edge_runtime.config.camera import CameraConfig, Coil
+from edge_runtime.config.recipes import RecipeConfig, RecipeName, RecipeRegisterConfig, Settings
 from edge_runtime.config.section import LocalPath, Section
 from edge_runtime.errors import BeltsightError
 from edge_runtime.mqtt.topics import check_camera_name, check_name
@@ -77,6 +78,9 @@ class StationConfig(Section):
     state_dir: LocalPath | None = None
     broker: BrokerConfig
     cameras: dict[Annotated[str, AfterValidator(check_camera_name)], CameraConfig] = Field(min_length=1)
+    recipe: str | None = None
+    recipes: dict[RecipeName, RecipeConfig] = Field(default_factory=dict)
+    recipe_register: RecipeRegisterConfig | None = None
     reject: RejectConfig | None = None
     updates: UpdatesConfig = UpdatesConfig()
     storage: StorageConfig = StorageConfig()
@@ -91,6 +95,23 @@ class StationConfig(Section):
             raise ValueError(f"cameras.{timed[0]}.gate_distance_mm needs a [reject] section")
         if self.reject:
             _check_coils(self.reject, sorted(self.reject.coil_for(self.cameras[name]) for name in timed))
+        return self
+
+    @model_validator(mode="after")
+    def _check_recipes(self) -> Self:
+        if self.recipe is not None and self.recipe not in self.recipes:
+            raise ValueError(f"recipe names no [recipes.NAME] section. There are: {', '.join(self.recipes) or 'none'}")
+        numbers = [recipe.number for recipe in self.recipes.values() if recipe.number]
+        for name, recipe in self.recipes.items():
+            if numbers.count(recipe.number or 0) > 1:
+                raise ValueError(f"recipes.{name}.number: another recipe has it too. Give each its own")
+            if strange := recipe.cameras.keys() - self.cameras.keys():
+                raise ValueError(f"recipes.{name}.cameras.{min(strange)}: the cameras are {', '.join(self.cameras)}")
+            for camera, config in self.cameras.items():
+                try:
+                    Settings.checked(recipe.settings_for(camera)).applied_to(config)
+                except BeltsightError as error:
+                    raise ValueError(f"recipes.{name}, for camera {camera}: {error}") from None
         return self
 
     def works_gate(self, camera: CameraConfig) -> bool:
@@ -120,6 +141,11 @@ def _check_coils(reject: RejectConfig, firsts: list[int]) -> None:
 
 def load_station_file(path: Path) -> StationConfig:
     """Read and validate a station file. Raises BeltsightError."""
+    return StationConfig.checked(read_toml(path), path)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The table in a file of settings. Raises BeltsightError."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -130,7 +156,7 @@ def load_station_file(path: Path) -> StationConfig:
     if len(content) > MAX_FILE_BYTES:
         raise BeltsightError(f"{path}: is too large to be a station file. To run a model, give --model.")
     try:
-        table = tomllib.loads(content.decode("utf-8-sig"))
+        return tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise BeltsightError(
             f"{path}: is not UTF-8 text. In Notepad, choose Save As, and the encoding UTF-8."
@@ -138,4 +164,3 @@ def load_station_file(path: Path) -> StationConfig:
     except tomllib.TOMLDecodeError as error:
         cure = "Put text between straight quotes, and write paths with / in place of a backslash."
         raise BeltsightError(f"{path}: is not valid TOML: {error}. {cure}") from None
-    return StationConfig.checked(table, path)

@@ -1,8 +1,8 @@
 """Retained messages: how a station, its cameras and its models are at present."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from edge_runtime.events.messages import Message
 
@@ -46,6 +46,21 @@ class ObjectStats(BaseModel, frozen=True, use_attribute_docstrings=True):
     """By an object's first label or, if it has none, by its verdict."""
 
 
+class ShadowStats(BaseModel, frozen=True, use_attribute_docstrings=True):
+    """Frames since a model came into shadow, or since the station started. The last four add up to `judged`."""
+
+    model: str
+    judged: int = 0
+    skipped: int = 0
+    """Left out, so that the running model is not held up."""
+    failed: int = 0
+    both: int = 0
+    """Both models alarmed."""
+    only_running: int = 0
+    only_shadow: int = 0
+    neither: int = 0
+
+
 class CameraStats(BaseModel, frozen=True, use_attribute_docstrings=True):
     """One camera's rates and times, over the last interval."""
 
@@ -58,6 +73,7 @@ class CameraStats(BaseModel, frozen=True, use_attribute_docstrings=True):
     drift: float | None = None
     """How far the median score of recent good frames is from training's, in standard deviations."""
     objects: ObjectStats | None = None
+    shadow: ShadowStats | None = None
 
 
 class OutboxStats(BaseModel, frozen=True):
@@ -90,6 +106,7 @@ class Stats(Message):
     instance: str | None = None
     """Stands for the station's state folder, and so tells two stations of one name apart."""
     roll: str | None = None
+    recipe: str | None = None
     cameras: dict[str, CameraStats]
     outbox: OutboxStats
     reject: RejectStats | None = None
@@ -98,7 +115,7 @@ class Stats(Message):
 
 
 class UpdateOutcome(BaseModel, frozen=True):
-    """What became of a push or a rollback."""
+    """What became of a push, a rollback, or the choice of a recipe."""
 
     request: str
     accepted: bool
@@ -111,7 +128,16 @@ class ModelState(Message):
     instance: str | None = None
     """As in the stats. A push is signed for it."""
     models: dict[str, str]
-    """The model that each camera uses."""
+    """The model that each camera uses. One that has none is left out."""
+    settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """For every camera, the settings in use that a recipe can change, apart from those at their defaults."""
+    shadows: dict[str, str] = Field(default_factory=dict)
+    """The model that each camera has in shadow, if any."""
+    recipe: str | None = None
+    """The one in use."""
+    recipes: list[str] = Field(default_factory=list)
+    numbers: dict[str, int] = Field(default_factory=dict)
+    """By which a PLC chooses recipes."""
     accepts_updates: bool
     serial: int
     """A push must carry a higher number than this."""

@@ -16,7 +16,7 @@ Header = TypeVar("Header", bound=PartHeader)
 
 def write_part(header: PartHeader, offset: int, piece: bytes) -> bytes:
     """The payload that carries the slice of the content that starts at `offset`."""
-    return header.model_copy(update={"offset": offset}).model_dump_json().encode() + b"\n" + piece
+    return header.model_copy(update={"offset": offset}).model_dump_json(exclude_none=True).encode() + b"\n" + piece
 
 
 def read_part(kind: type[Header], payload: bytes) -> tuple[Header, bytes]:

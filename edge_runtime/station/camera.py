@@ -5,23 +5,24 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
-from itertools import takewhile
+from itertools import count, takewhile
 
-from edge_runtime.cameras.capture import Source
+from edge_runtime.cameras.capture import Capture, Fault, Source
 from edge_runtime.cameras.reader import LiveReader
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.events.state import CameraState, CameraStats, CameraStatus
 from edge_runtime.line.camera import CameraLogic, Setup
-from edge_runtime.line.inputs import Result, Tick
+from edge_runtime.line.health import NO_MODEL
+from edge_runtime.line.inputs import Result, Tick, Verdict
 from edge_runtime.monitoring.meter import Meter
-from edge_runtime.objects.follower import Follower
+from edge_runtime.recipes.mount import Mount
 from edge_runtime.station.frame_queue import STOPPED
 from edge_runtime.station.infer import infer
+from edge_runtime.station.shadow import Outlet, ShadowJudge
 from edge_runtime.station.timing import frame_timeout_s, max_frame_age_s
-from edge_runtime.station.workers import WorkerPool
-from edge_runtime.updates.models import ModelSlot
+from edge_runtime.station.workers import Hand, WorkerPool
 
 MAX_DEFAULT_WORKERS = 8
 
@@ -40,16 +41,17 @@ class Camera:
         station: str,
         name: str,
         setup: Setup,
-        slot: ModelSlot,
+        mount: Mount,
         source: Source,
         workers: int,
         on_result: Callable[[], object],
+        outlet: Outlet,
     ) -> None:
         self.name = name
         self.config = config = setup.camera
         self.meter = Meter(time.monotonic())
         self.pool = WorkerPool(
-            partial(infer, camera=config, slot=slot, follower=Follower(config)),
+            self._judge,
             on_result,
             workers,
             max_frame_age_s(setup),
@@ -57,7 +59,12 @@ class Camera:
         )
         self._station = station
         self._source = source
-        self._reader = None if config.kind == "stored" else LiveReader(config, source, self.pool.offer)
+        self._mount = mount
+        self._shadow = ShadowJudge(name, mount, outlet)
+        self._workers = workers
+        self._numbers = count()
+        self._is_behind = False
+        self._reader = None if config.kind == "stored" else LiveReader(config, source, self._offer)
         self._lock = threading.Lock()
         self._health: tuple[CameraState, str | None] = ("starting" if self._reader else "ok", None)
         self._coverage_mm: tuple[float | None, float | None] = (None, None)
@@ -66,6 +73,7 @@ class Camera:
     def start(self, spawn: Callable[[Callable[[], object]], object]) -> None:
         """Start the threads."""
         self.pool.start()
+        spawn(self._shadow.run)
         if self._reader:
             self._reader.start()
         else:
@@ -82,18 +90,21 @@ class Camera:
             self._cut_short = self._cut_short or len(kept) < len(results)
             return kept, Tick(now_s, float("-inf"), backlog=True)
         backlog = reader.has_backlog() if reader else self.pool.finished
-        return results, Tick(now_s, delivered_s, outage, not reader or reader.is_open, waiting, oldest, backlog)
+        self._is_behind = bool(reader) and waiting > self._workers
+        tick = Tick(now_s, delivered_s, outage, not reader or reader.is_open, waiting, oldest, backlog)
+        return results, tick._replace(has_model=self._mount.outfit.slot is not None)
 
     def note(self, results: Sequence[Result], logic: CameraLogic) -> None:
         """Count results that the line logic has taken, and copy its figures."""
         with self._lock:
             for result in results:
                 self.meter.count(result, time.monotonic())
+                self._shadow.offer(result, is_behind=self._is_behind)
             self.meter.defects = logic.defects.count
             if logic.objects.census != self.meter.census:
                 self.meter.census = logic.objects.census.copy()
             self._health = ("finished", None) if self.pool.finished else (logic.health.state, logic.health.detail)
-            if self.config.continuous:
+            if self._mount.outfit.camera.continuous:
                 self._coverage_mm = round(logic.coverage.inspected_mm, 2), round(logic.coverage.not_inspected_mm, 2)
 
     def stop(self) -> None:
@@ -101,6 +112,7 @@ class Camera:
         self._stopped = not self.pool.finished
         if self._reader:
             self._reader.stop()
+        self._shadow.stop()
         self.pool.close()
         self.pool.give_up(started_too=False)
 
@@ -134,11 +146,29 @@ class Camera:
     def take_stats(self) -> CameraStats:
         """The rates and times since the last call."""
         with self._lock:
-            return self.meter.take_stats(time.monotonic(), self.config.mm_per_pixel)
+            stats = self.meter.take_stats(time.monotonic(), self._mount.outfit.camera.mm_per_pixel)
+        return stats.model_copy(update={"shadow": self._shadow.stats()})
+
+    def _offer(self, capture: Capture) -> bool:
+        number = next(self._numbers)
+        if not isinstance(capture.content, Fault):
+            self._mount.latest = (number, capture)
+        return self.pool.offer(capture)
+
+    def _judge(self, capture: Capture, hand: Hand) -> Verdict | Fault:
+        """Model, settings and recipe are read once, so that a frame never gets some of each."""
+        spell = self._mount.spell_of(capture)
+        if (outfit := spell.outfit).slot is None:
+            return NO_MODEL
+        outcome = infer(capture, hand, camera=outfit.camera, slot=outfit.slot, follower=spell.follower)
+        if isinstance(outcome, Fault):
+            return outcome
+        objects = outcome.objects and replace(outcome.objects, stint=outcome.objects.stint + spell.first_stint)
+        return replace(outcome, objects=objects, recipe=outfit.recipe or None, camera=outfit.camera)
 
     def _read_to_the_end(self) -> None:
         with closing(self._source()) as captures:
             for capture in captures:
-                if capture and not self.pool.offer(capture):
+                if capture and not self._offer(capture):
                     return
         self.pool.close()

@@ -20,7 +20,7 @@ from edge_runtime.outbox.entry import without_picture
 from edge_runtime.outbox.sender import Sender
 from edge_runtime.outbox.store import Outbox
 
-COMMAND_TOPICS = ("model/set", "roll/set", "pixels/get")
+COMMAND_TOPICS = ("model/set", "roll/set", "recipe/set", "pixels/get")
 MAX_WAITING_COMMAND_BYTES = 128 * 2**20
 COMMAND_OVERHEAD_BYTES = 1024
 AT_ONCE_S = 3.0

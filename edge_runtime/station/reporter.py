@@ -11,6 +11,7 @@ from edge_runtime.monitoring.prometheus import PrometheusServer
 from edge_runtime.monitoring.warnings import find_warnings
 from edge_runtime.mqtt.topics import topic
 from edge_runtime.outbox.store import Outbox
+from edge_runtime.recipes.selector import Selector
 from edge_runtime.reject.gate import Gate
 from edge_runtime.station.camera import Camera
 from edge_runtime.station.link import Link
@@ -33,6 +34,7 @@ class Reporter:
         updates: UpdateReceiver,
         gate: Gate | None,
         running_roll: Callable[[], str | None],
+        selector: Selector | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._config = config
@@ -42,6 +44,7 @@ class Reporter:
         self._updates = updates
         self._gate = gate
         self._running_roll = running_roll
+        self._selector = selector
         self._clock = clock
         self._prometheus = PrometheusServer(config.monitoring) if config.monitoring.prometheus_port else None
         self._due_s = float("-inf")
@@ -87,6 +90,7 @@ class Reporter:
             time=datetime.now(UTC),
             instance=self._outbox.identity,
             roll=self._running_roll(),
+            recipe=self._updates.recipe,
             cameras={camera.name: camera.take_stats() for camera in self._cameras},
             outbox=self._outbox.stats(),
             reject=self._gate.stats() if self._gate else None,
@@ -94,6 +98,7 @@ class Reporter:
         )
         warnings = [*find_warnings(stats, self._old_losses), *self._updates.warnings, *self._link.warnings]
         warnings += [self._outbox.damage] if self._outbox.damage else []
+        warnings += [self._selector.warning] if self._selector and self._selector.warning else []
         for warning in warnings:
             if warning not in self._warnings:
                 log.warning("%s", warning)

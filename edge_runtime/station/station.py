@@ -12,7 +12,6 @@ from math import inf
 
 from edge_runtime.cameras.capture import Source
 from edge_runtime.cameras.ledger import Ledger
-from edge_runtime.cameras.sources import source_for
 from edge_runtime.cameras.watched import WatchedFolder
 from edge_runtime.config.station import StationConfig
 from edge_runtime.line.camera import Setup
@@ -23,16 +22,19 @@ from edge_runtime.monitoring.meter import Meter
 from edge_runtime.mqtt.session import BrokerError, DeniedError
 from edge_runtime.outbox.pixels import PixelStore
 from edge_runtime.outbox.store import Outbox
+from edge_runtime.recipes.mount import Mount
+from edge_runtime.recipes.source import captures_of
 from edge_runtime.station.camera import Camera, default_workers
 from edge_runtime.station.control import Control
 from edge_runtime.station.link import Link
 from edge_runtime.station.loop import Inbox, LineLoop
 from edge_runtime.station.preflight import Equipment, preflight, setup_of
 from edge_runtime.station.reporter import Reporter
+from edge_runtime.station.shadow import Outlet
 from edge_runtime.station.timing import gate_delay_s
 from edge_runtime.station.writer import Writer
-from edge_runtime.updates.models import ModelSlot, ModelStore
 from edge_runtime.updates.receiver import UpdateReceiver
+from edge_runtime.updates.store import ModelStore
 
 TICK_S = 0.05
 SYNC_S = 0.5
@@ -99,31 +101,34 @@ class _Station:
         self._outbox = outbox
         self._files = files
         self._gate = equipment.gate
-        store = ModelStore(config.state_path / "models", equipment.slots)
+        self._selector = equipment.selector
+        self._store = store = ModelStore(equipment.book)
         updates = UpdateReceiver(config.station, equipment.keys, store, outbox.identity)
         self._pixels = PixelStore(config.state_path / "pixels", int(config.storage.pixels_mb * 2**20))
         self._link = Link(config.station, config.broker, outbox)
         self._writer = Writer(config.station, outbox, self._pixels, self._link.publish)
-        self._setups = {name: setup_of(config, slot) for name, slot in equipment.slots.items()}
+        self._setups = {name: setup_of(config, mount.outfit) for name, mount in store.mounts.items()}
         state = from_notes(outbox.note, config.cameras, time.monotonic(), time.time())
         inbox = Inbox()
+        outlet = Outlet(config.station, self._pixels, self._link.publish, lambda: line.rolls.running)
         self._cameras = [
             Camera(
                 config.station,
                 name,
                 setup,
-                equipment.slots[name],
-                sources.get(name) or self._source(name, setup, equipment.slots[name], state.cameras.get(name)),
+                store.mounts[name],
+                sources.get(name) or self._source(name, setup, store.mounts[name], state.cameras.get(name)),
                 setup.camera.workers or default_workers(setup.camera, len(config.cameras)),
                 partial(inbox.put, None),
+                outlet,
             )
             for name, setup in self._setups.items()
         ]
         line = Line(self._setups, state, time.monotonic())
         self._loop = LineLoop(line, self._cameras, inbox, self._writer, self._gate)
-        self._control = Control(config.station, self._link, self._pixels, updates, inbox.put)
+        self._control = Control(config.station, self._link, self._pixels, updates, store.mounts, inbox.put)
         self._reporter = Reporter(
-            config, self._link, self._cameras, outbox, updates, self._gate, lambda: line.rolls.running
+            config, self._link, self._cameras, outbox, updates, self._gate, lambda: line.rolls.running, self._selector
         )
         self._liveness = Liveness(config.state_path)
         self._failures: list[Exception] = []
@@ -145,9 +150,9 @@ class _Station:
             self._stop(goodbye_s)
         return [camera.meter for camera in self._cameras]
 
-    def _source(self, name: str, setup: Setup, slot: ModelSlot, stored: Progress | None) -> Source:
+    def _source(self, name: str, setup: Setup, mount: Mount, stored: Progress | None) -> Source:
         if setup.camera.kind != "watch":
-            return lambda: source_for(setup.camera, slot.inspector.info.camera_size, paced=bool(setup.reject))()
+            return partial(captures_of, mount, paced=bool(setup.reject))
         bookmark = stored.bookmark if stored else None
         finished, inspected = (0, bookmark) if isinstance(bookmark, tuple) else (bookmark, None)
         ledger = self._files.enter_context(
@@ -170,6 +175,8 @@ class _Station:
             self._spawn(work)
         if self._gate:
             self._spawn(self._gate.run)
+        if selector := self._selector:
+            self._spawn(lambda: selector.run(self._control.choose_number, self._store, self._ending))
         for name, setup in self._setups.items():
             if setup.camera.gate_distance_mm and not setup.reject:
                 log.info("Camera %s is a recording, so it leaves the gate alone. See replay under [reject].", name)

@@ -3,21 +3,37 @@
 import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import BaseModel, NonNegativeInt
 
+from edge_runtime.config.recipes import RecipeName, RecipeNumber
 from edge_runtime.mqtt.parts import PartHeader
 
 _PURPOSE = b"beltsight model order 1\n"
 
 
-class Order(BaseModel, frozen=True, extra="forbid"):
+Action = Literal["install", "rollback", "shadow", "promote", "drop_shadow"]
+
+
+class Change(BaseModel, frozen=True, extra="forbid"):
+    """What goes with a model, or in place of one."""
+
+    recipe: RecipeName | None = None
+    """The one to add or update. With none, the one in use."""
+    settings: dict[str, Any] = {}
+    """As in a [recipes.NAME] section. Those that are left out stay as they are."""
+    number: RecipeNumber | None = None
+    choose: bool = False
+    """Whether to put the recipe to use as well."""
+
+
+class Order(Change, frozen=True):
     """An instruction to one station. The model's bytes are tied to it by their size and hash."""
 
-    action: Literal["install", "rollback"]
+    action: Action
     station: str
     camera: str | None
     serial: NonNegativeInt

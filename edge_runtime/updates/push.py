@@ -2,12 +2,15 @@
 
 import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any
+
+from pydantic import ValidationError
 
 from edge_runtime.config.broker import BrokerConfig
+from edge_runtime.config.recipes import Settings
 from edge_runtime.errors import BeltsightError
 from edge_runtime.events.reading import MessageError, parse
 from edge_runtime.events.state import ModelState, StationStatus, UpdateOutcome
@@ -16,7 +19,7 @@ from edge_runtime.model.session import read_model
 from edge_runtime.mqtt.subscriber import Subscriber
 from edge_runtime.mqtt.topics import station_level, topic
 from edge_runtime.updates.keys import load_private_key
-from edge_runtime.updates.order import Order, SignedOrder
+from edge_runtime.updates.order import Action, Change, Order, SignedOrder
 
 FIND_STATION_S = 5
 
@@ -26,28 +29,78 @@ class UpdateError(BeltsightError):
 
 
 def push_model(
-    broker: BrokerConfig, station: str, model: Path, key: Path, *, camera: str | None = None, timeout_s: float = 60
+    broker: BrokerConfig,
+    station: str,
+    model: Path | None,
+    key: Path,
+    *,
+    camera: str | None = None,
+    recipe: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    choose: bool = False,
+    shadow: bool = False,
+    timeout_s: float = 60,
 ) -> UpdateOutcome:
-    """Sign `model` with the private `key`, and return once the station inspects with it. Raises BeltsightError."""
-    Inspector(model)
-    return _send(broker, station, camera, "install", read_model(model), key, timeout_s)
+    """Sign `model` with the private `key`, and return once the station has it. Raises BeltsightError.
+
+    It goes into `recipe`, which is added if it is new, or else into the one in use. `settings` are plain values as in
+    a [recipes.NAME] section, such as `threshold`, `region`, `mm_per_pixel`, `rules` and `number`; with no `model`,
+    only they change. A recipe that is not in use is put to use if `choose` says so, or if the station has no model.
+    With `shadow`, all this is only tried beside the running model, until `promote_shadow` or `drop_shadow`.
+    """
+    table = dict(settings or {})
+    number = table.pop("number", None)
+    change = _change(recipe=recipe, number=number, choose=choose, settings=Settings.checked(table).given)
+    if model:
+        Inspector(model)
+    content = read_model(model) if model else b""
+    return _send(broker, station, camera, "shadow" if shadow else "install", key, timeout_s, change, content)
 
 
 def roll_back(
+    broker: BrokerConfig,
+    station: str,
+    key: Path,
+    *,
+    camera: str | None = None,
+    recipe: str | None = None,
+    timeout_s: float = 60,
+) -> UpdateOutcome:
+    """Return once the station has undone the last push to `recipe`, or to the one in use. Raises BeltsightError."""
+    return _send(broker, station, camera, "rollback", key, timeout_s, _change(recipe=recipe))
+
+
+def promote_shadow(
     broker: BrokerConfig, station: str, key: Path, *, camera: str | None = None, timeout_s: float = 60
 ) -> UpdateOutcome:
-    """Return once the station has gone back to the model before the last push. Raises BeltsightError."""
-    return _send(broker, station, camera, "rollback", b"", key, timeout_s)
+    """Return once the model in shadow inspects, with its recipe. `roll_back` undoes it. Raises BeltsightError."""
+    return _send(broker, station, camera, "promote", key, timeout_s, Change())
+
+
+def drop_shadow(
+    broker: BrokerConfig, station: str, key: Path, *, camera: str | None = None, timeout_s: float = 60
+) -> UpdateOutcome:
+    """Return once the station has given up the model in shadow. Raises BeltsightError."""
+    return _send(broker, station, camera, "drop_shadow", key, timeout_s, Change())
+
+
+def _change(**fields: Any) -> Change:
+    try:
+        return Change(**fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise UpdateError(f"{problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}.") from None
 
 
 def _send(
     broker: BrokerConfig,
     station: str,
     camera: str | None,
-    action: Literal["install", "rollback"],
-    content: bytes,
+    action: Action,
     key_path: Path,
     timeout_s: float,
+    change: Change,
+    content: bytes = b"",
 ) -> UpdateOutcome:
     key = load_private_key(key_path)
     filters = [topic(station_level(station), "status"), topic(station, "model", "state")]
@@ -61,6 +114,7 @@ def _send(
             size=len(content),
             sha256=hashlib.sha256(content).hexdigest(),
             instance=state.instance,
+            **dict(change),
         )
         signed = SignedOrder.sign(order, key)
         subscriber.send_in_parts(topic(station, "model", "set"), signed, content)

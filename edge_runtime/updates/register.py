@@ -3,36 +3,82 @@
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from edge_runtime.atomic import write_atomically
 from edge_runtime.damage import set_aside
 from edge_runtime.errors import BeltsightError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 had no recipes, and a version was only a model's hash."""
+NO_RECIPE = ""
+"""The name for the cameras as the station file has them."""
 NAME, COPY_NAME = "models.json", "models.copy.json"
 SERIAL_LEAP = 2**45
 """Serials start as Unix times in milliseconds. This is a thousand years of them, beyond any clock's error."""
 
 
+class Version(BaseModel, frozen=True):
+    """What pushes have laid over the station file, for one camera in one recipe."""
+
+    model: str | None = None
+    """Its SHA-256."""
+    settings: dict[str, Any] = {}
+    chosen_after: str | None = None
+    """The recipe that was in use before, if the push also chose its own."""
+
+
 class History(BaseModel):
-    """One camera's model from the station file, and the hashes of the versions pushed since, oldest first."""
+    """One camera's model from the station file, and the versions pushed since, oldest first."""
 
     configured: str
-    pushed: list[str] = []
+    pushed: list[Annotated[Version, BeforeValidator(lambda old: {"model": old} if isinstance(old, str) else old)]] = []
 
 
-class _Version(BaseModel):
+class Shadow(BaseModel, frozen=True):
+    """A version for `recipe` that is on trial while the recipe `beside` is in use."""
+
+    recipe: str
+    beside: str
+    version: Version
+
+
+class _Format(BaseModel):
     format: int
 
 
-class Register(_Version):
+class Register(_Format):
     """What models.json holds."""
 
     format: int = FORMAT_VERSION
     serial: int = 0
     cameras: dict[str, History] = {}
+    """With no recipe."""
+    recipes: dict[str, dict[str, History]] = {}
+    recipe: str | None = None
+    """The last one chosen."""
+    numbers: dict[str, int] = {}
+    plc_number: int = 0
+    """What the PLC's register held when it was last acted on."""
+    shadows: dict[str, Shadow] = {}
+
+    def histories(self, recipe: str) -> dict[str, History]:
+        """A recipe's, by camera, to be changed in place."""
+        return self.cameras if recipe == NO_RECIPE else self.recipes.setdefault(recipe, {})
+
+    def version(self, recipe: str, camera: str) -> Version:
+        """The newest."""
+        history = (self.cameras if recipe == NO_RECIPE else self.recipes.get(recipe, {})).get(camera)
+        return history.pushed[-1] if history and history.pushed else Version()
+
+    @property
+    def models(self) -> set[str | None]:
+        """The hashes of all that may be needed again."""
+        histories = [history for own in (self.cameras, *self.recipes.values()) for history in own.values()]
+        shadows = {shadow.version.model for shadow in self.shadows.values()}
+        return shadows | {version.model for history in histories for version in history.pushed}
 
 
 def save_register(folder: Path, register: Register) -> None:
@@ -80,9 +126,10 @@ def _replace(folder: Path, register: Register, damaged: list[Path]) -> None:
 def _read(path: Path) -> Register | None:
     try:
         content = path.read_bytes()
-        if (version := _Version.model_validate_json(content).format) > FORMAT_VERSION:
+        if (version := _Format.model_validate_json(content).format) > FORMAT_VERSION:
             raise BeltsightError(f"{path}: has format {version}, which is newer than this release. Upgrade Beltsight.")
         register = Register.model_validate_json(content)
+        register.format = FORMAT_VERSION
     except (OSError, ValidationError):
         return None
-    return register if register.model_fields_set == set(Register.model_fields) else None
+    return register if register.model_fields_set >= {"format", "serial", "cameras"} else None

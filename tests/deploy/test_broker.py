@@ -9,7 +9,7 @@ import pytest
 
 from edge_runtime.config.broker import BrokerConfig
 from edge_runtime.events.commands import RollCommand
-from edge_runtime.mqtt.requests import command_roll, fetch_pixels
+from edge_runtime.mqtt.requests import RefusedError, choose_recipe, command_roll, fetch_frame, fetch_pixels
 from edge_runtime.mqtt.session import BrokerError, DeniedError
 from edge_runtime.mqtt.subscriber import Subscriber
 from edge_runtime.station.station import run_station
@@ -73,7 +73,7 @@ def site(tmp_path):
 def test_the_acl_allows_all_that_a_station_and_a_console_do(tmp_path, site, protocol):
     public, camera, console = generate_keys(tmp_path / "k.key"), HandFedCamera(), site.login("console")
     login = site.login("line", protocol=protocol)
-    config = station_config(tmp_path, None, broker=login, updates={"public_keys": [public]})
+    config = station_config(tmp_path, None, broker=login, updates={"public_keys": [public]}, recipes={"a": {}})
     with Collector(console) as everything, Collector(site.login("viewer")) as viewer:
         with running(config, top=camera) as summary:
             viewer.wait_for_status("line", "online")
@@ -84,6 +84,11 @@ def test_the_acl_allows_all_that_a_station_and_a_console_do(tmp_path, site, prot
             assert push_model(
                 console, "line", write_model(tmp_path, "new.onnx", label="b"), tmp_path / "k.key"
             ).accepted
+            assert fetch_frame(console, "line", "top", timeout_s=60).frame == 2
+            for user in (console, site.login("rolls")):
+                assert choose_recipe(user, "line", "a", timeout_s=60).recipe == "a"
+            with pytest.raises(RefusedError, match="no recipe called 'b'"):
+                command_roll(site.login("rolls"), "line", RollCommand(action="start", roll="B", recipe="b"), 60)
             for kind in ("top/sample", "top/gap", "top/status"):
                 everything.wait_for(kind)
             viewer.wait_for("gap", reason="black")
@@ -98,6 +103,9 @@ def test_the_acl_allows_all_that_a_station_and_a_console_do(tmp_path, site, prot
         ("other", "beltsight/line/model/set"),
         ("line", "beltsight/line/model/set"),
         ("viewer", "beltsight/line/roll/set"),
+        ("viewer", "beltsight/line/recipe/set"),
+        ("other", "beltsight/line/recipe/set"),
+        ("line", "beltsight/line/recipe/set"),
         ("viewer", "beltsight/viewer/top/defect"),
         ("console", "beltsight/line/top/defect"),
         ("rolls", "beltsight/line/pixels/get"),

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-WRITE_SINGLE_COIL, WRITE_COILS = 5, 15
+READ_REGISTERS, WRITE_SINGLE_COIL, WRITE_REGISTER, WRITE_COILS = 3, 5, 6, 15
 ILLEGAL_ADDRESS = 2
 COILS = 32
 
@@ -17,7 +17,7 @@ class Plc:
 
     def __init__(self):
         self.coils, self.edges, self.delay_s, self.stuck = {}, [], 0, set()
-        self.functions = Counter()
+        self.functions, self.registers = Counter(), Counter()
         self._server = socket.create_server(("127.0.0.1", 0))
         self._connections = []
         self.settings = {"host": "127.0.0.1", "port": self._server.getsockname()[1]}
@@ -61,6 +61,12 @@ class Plc:
                     bits = int.from_bytes(connection.recv(1 + (value + 7) // 8, socket.MSG_WAITALL)[1:], "little")
                 if coil >= COILS:
                     answer = bytes([function | 128, ILLEGAL_ADDRESS])
+                elif function == READ_REGISTERS:
+                    words = [self.registers[coil + index] for index in range(value)]
+                    answer = struct.pack(f">BB{value}H", function, 2 * value, *words)
+                elif function == WRITE_REGISTER:
+                    self.registers[coil] = value
+                    answer = request[7:]
                 elif function == WRITE_SINGLE_COIL:
                     self._set(coil, bool(value))
                     answer = request[7:]

@@ -1,4 +1,5 @@
 import hashlib
+import json
 import time
 
 import onnx
@@ -6,13 +7,14 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from edge_runtime import Inspector
-from edge_runtime.config.camera import CameraConfig
+from edge_runtime.config.station import StationConfig
 from edge_runtime.errors import BeltsightError
 from edge_runtime.model.session import MAX_MODEL_BYTES
 from edge_runtime.mqtt.parts import write_part
-from edge_runtime.updates.models import ModelSlot, ModelStore
+from edge_runtime.recipes.book import RecipeBook
 from edge_runtime.updates.order import Order, SignedOrder
 from edge_runtime.updates.receiver import UpdateReceiver
+from edge_runtime.updates.store import ModelStore
 from tests.support.spot_model import spot_frame, spot_model
 
 KEY = Ed25519PrivateKey.generate()
@@ -25,23 +27,27 @@ def order(content=NEW, key=KEY, **fields):
     return [write_part(signed, at, content[at : at + 400]) for at in range(0, len(content) or 1, 400)]
 
 
-CAMERA = CameraConfig(source="usb:0", model="m.onnx")
-
-
 class Station:
-    def __init__(self, folder, models=(OLD,), keys=(KEY,)):
-        self.slots = {f"c{index}": ModelSlot(Inspector(model), CAMERA) for index, model in enumerate(models)}
-        self.receiver = UpdateReceiver(
-            "line", [key.public_key() for key in keys], ModelStore(folder, self.slots), "mine"
-        )
+    def __init__(self, folder, models=(OLD,), keys=(KEY,), **sections):
+        cameras = {f"c{index}": {"source": "usb:0"} for index in range(len(models))}
+        for (name, camera), model in zip(cameras.items(), models, strict=True):
+            if model:
+                camera["model"] = folder / f"{name}.onnx"
+                camera["model"].write_bytes(model)
+        table = {"state_dir": folder, "broker": {"url": "mqtt://127.0.0.1:1"}, "cameras": cameras}
+        self.store = ModelStore(RecipeBook(StationConfig.checked(table | sections)))
+        self.receiver = UpdateReceiver("line", [key.public_key() for key in keys], self.store, "mine")
 
     def take(self, payloads):
         assert sum(self.receiver.receive(payload) for payload in payloads) == 1
         return self.receiver.state().outcome
 
+    def do(self, action="install", content=b"", **fields):
+        return self.take(order(content, action=action, serial=self.store.register.serial + 1, **fields))
+
     @property
     def thresholds(self):
-        return [slot.inspector.info.threshold for slot in self.slots.values()]
+        return [own.get("threshold") for own in self.receiver.state().settings.values()]
 
 
 def altered(change):
@@ -92,7 +98,7 @@ def test_a_bad_update_leaves_the_old_model_running(tmp_path, monkeypatch, payloa
     assert not outcome.accepted
     assert message in outcome.message
     assert station.thresholds == Station(tmp_path).thresholds == [200]
-    assert not list(tmp_path.glob("*.onnx"))
+    assert not list(tmp_path.glob("models/*.onnx"))
 
 
 def test_a_station_without_a_key_accepts_nothing(tmp_path):
@@ -101,7 +107,7 @@ def test_a_station_without_a_key_accepts_nothing(tmp_path):
 
 def test_the_trial_uses_the_cameras_own_frame(tmp_path):
     station = Station(tmp_path)
-    station.slots["c0"].recent_frame = spot_frame(size=(8, 8))
+    station.store.mounts["c0"].outfit.slot.recent_frame = spot_frame(size=(8, 8))
     assert "is 8 x 8, and should be 64 x 64" in station.take(order()).message
 
 
@@ -129,7 +135,7 @@ def test_each_rollback_undoes_one_push(tmp_path):
         station = Station(tmp_path)
         assert station.take(order(b"", action="rollback", serial=serial)).accepted
         assert station.thresholds == [threshold]
-    assert not list(tmp_path.glob("*.onnx"))
+    assert not list(tmp_path.glob("models/*.onnx"))
 
 
 def test_cameras_with_different_models_must_be_named(tmp_path):
@@ -146,15 +152,16 @@ def test_a_new_model_in_the_station_file_replaces_a_pushed_one(tmp_path):
 
 def test_a_stored_model_that_was_damaged_is_not_used(tmp_path):
     Station(tmp_path).take(order())
-    next(tmp_path.glob("*.onnx")).write_bytes(NEWER)
+    next(tmp_path.glob("models/*.onnx")).write_bytes(NEWER)
     station = Station(tmp_path)
     assert station.thresholds == [200]
     assert "went back to an earlier model" in station.receiver.warnings[0]
 
 
 def test_a_newer_register_is_refused(tmp_path):
-    (tmp_path / "models.json").write_text('{"format": 2, "cameras": 0}')
-    with pytest.raises(BeltsightError, match=r"models.json: has format 2.*Upgrade"):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/models.json").write_text('{"format": 3, "cameras": 0}')
+    with pytest.raises(BeltsightError, match=r"models.json: has format 3.*Upgrade"):
         Station(tmp_path)
 
 
@@ -163,13 +170,13 @@ def test_a_newer_register_is_refused(tmp_path):
 def test_a_damaged_register_is_set_aside_and_old_orders_stay_used_up(tmp_path, content, copy_survives):
     recorded = order(NEW, serial=time.time_ns() // 10**6 + 10**12)  # from a workstation whose clock is decades ahead
     Station(tmp_path).take(recorded)
-    (tmp_path / "models.json").write_bytes(content)
+    (tmp_path / "models/models.json").write_bytes(content)
     if not copy_survives:
-        (tmp_path / "models.copy.json").unlink()
+        (tmp_path / "models/models.copy.json").unlink()
     station = Station(tmp_path)
     assert "models.json was damaged" in station.receiver.warnings[0]
     assert station.thresholds == [201 if copy_survives else 200]
-    assert [path.read_bytes() for path in tmp_path.glob("*.damaged-*")] == [content]
+    assert [path.read_bytes() for path in tmp_path.glob("models/*.damaged-*")] == [content]
     for each in (station, restarted := Station(tmp_path)):
         assert "replay" in each.take(recorded).message
     assert restarted.receiver.warnings == []
@@ -178,10 +185,99 @@ def test_a_damaged_register_is_set_aside_and_old_orders_stay_used_up(tmp_path, c
 
 def test_deleting_the_register_drops_the_pushes_but_allows_no_replay(tmp_path):
     Station(tmp_path).take(order())
-    (tmp_path / "models.json").unlink()
+    (tmp_path / "models/models.json").unlink()
     assert Station(tmp_path).thresholds == [200]
     assert "replay" in Station(tmp_path).take(order()).message
 
 
 def test_an_order_for_a_station_that_states_no_instance_has_no_such_field():
     assert b"instance" not in order()[0].partition(b"\n")[0]
+
+
+def test_pushes_in_a_register_of_format_1_stay_in_use_and_can_be_undone(tmp_path):
+    hashes = [hashlib.sha256(model).hexdigest() for model in (OLD, NEW, NEWER)]
+    (folder := tmp_path / "models").mkdir()
+    for sha256, model in zip(hashes[1:], (NEW, NEWER), strict=True):
+        (folder / f"{sha256}.onnx").write_bytes(model)
+    history = {"configured": hashes[0][:16], "pushed": hashes[1:]}
+    (folder / "models.json").write_text(json.dumps({"format": 1, "serial": 9, "cameras": {"c0": history}}))
+    station = Station(tmp_path)
+    assert (station.thresholds, station.receiver.warnings, station.receiver.state().serial) == ([202], [], 9)
+    station.do("rollback")
+    assert Station(tmp_path).thresholds == [201]
+
+
+def test_a_bare_station_takes_a_whole_recipe_and_keeps_it(tmp_path):
+    rules = [{"max_size_mm": 3.0, "action": "ignore"}]
+    settings = {"threshold": 150, "region": [16, 0, 32, 64], "mm_per_pixel": 0.5, "rules": rules}
+    assert Station(tmp_path, (None,)).do(content=NEW, recipe="twill", settings=settings, number=4).accepted
+    state = Station(tmp_path, (None,)).receiver.state()
+    assert (state.recipe, state.recipes, state.numbers) == ("twill", ["twill"], {"twill": 4})
+    assert state.settings == {"c0": settings}
+
+
+def test_a_push_adds_or_updates_a_recipe_without_choosing_it(tmp_path):
+    station = Station(tmp_path)
+    assert "needs a model" in station.do(recipe="satin").message
+    outcome = station.do(content=NEW, recipe="satin", settings={"threshold": 150, "mm_per_pixel": 2})
+    assert outcome.message == "Recipe satin is stored, and is not in use."
+    assert station.thresholds == [200]
+    assert station.receiver.choose("satin")
+    assert station.thresholds == [150]
+    station.do(content=NEWER)  # the threshold was the old model's, and the scale stays
+    assert station.receiver.state().settings == {"c0": {"threshold": 202, "mm_per_pixel": 2}}
+    station.do(settings={"threshold": 160})
+    for thresholds in ([160], [202], [150]):
+        assert station.thresholds == thresholds
+        outcome = station.do("rollback")
+    assert "which is in use" in outcome.message
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"source": "usb:1"}, "same for every recipe"),
+        ({"model": "other.onnx"}, "unknown key 'model'"),
+        ({"mm_per_frame": 5}, "needs mm_per_pixel"),
+        ({"region": [40, 0, 32, 64]}, "does not hold the region"),
+        ({"region": [0, 0, 8, 64]}, "at least 16 pixels"),
+    ],
+)
+def test_bad_settings_change_nothing(tmp_path, settings, message):
+    station = Station(tmp_path)
+    assert message in station.do(content=NEW, recipe="twill", settings=settings, choose=True).message
+    assert (station.thresholds, Station(tmp_path).receiver.state().recipes) == ([200], [])
+    assert not list(tmp_path.glob("models/*.onnx"))
+
+
+def test_a_shadow_outlasts_a_restart_goes_live_with_its_recipe_and_is_rolled_back(tmp_path):
+    Station(tmp_path).do("shadow", NEW, recipe="twill", settings={"threshold": 150})
+    station = Station(tmp_path)
+    state = station.receiver.state()
+    assert (station.thresholds, state.recipes, state.shadows) == ([200], [], {"c0": Inspector(NEW).model_id})
+    assert station.do("promote").accepted
+    assert (station.thresholds, station.receiver.recipe, station.receiver.state().shadows) == ([150], "twill", {})
+    assert Station(tmp_path).do("rollback").accepted
+    station = Station(tmp_path)
+    assert (station.thresholds, station.receiver.recipe, station.receiver.state().recipes) == ([200], None, [])
+    assert "no model in shadow" in station.do("promote").message
+    station.do("shadow", NEWER)
+    assert station.do("drop_shadow").accepted
+    assert not list(tmp_path.glob("models/*.onnx"))
+
+
+def test_a_shadow_rests_while_another_recipe_is_in_use(tmp_path):
+    station = Station(tmp_path, recipe="a", recipes={"a": {}, "b": {"threshold": 150}})
+    station.do("shadow", NEW)
+    for recipe, judges in (("b", False), ("a", True)):
+        station.receiver.choose(recipe)
+        assert bool(station.store.mounts["c0"].shadow) == judges
+
+
+def test_a_pushed_recipe_whose_model_is_damaged_inspects_nothing(tmp_path):
+    Station(tmp_path).do(content=NEW, recipe="twill", choose=True)
+    next(tmp_path.glob("models/*.onnx")).write_bytes(NEWER)
+    station = Station(tmp_path)
+    assert (station.receiver.state().models, "changed on disk" in station.receiver.warnings[0]) == ({}, True)
+    assert station.do(content=NEW).accepted
+    assert station.thresholds == [201]
