@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from tests.support.mosquitto import Collector, Mosquitto
 from trainer.demo.cloth import save_cloth_photos
+from trainer.demo.lumps import save_training_set
 from trainer.workflows.train import Settings, train
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -36,4 +37,18 @@ def cloth_model(cloth_photos, tmp_path_factory):
     """The path of a `texture` model of `cloth_photos`. Tests share it, so they leave it as it is."""
     path = tmp_path_factory.mktemp("model") / "cloth.onnx"
     train(cloth_photos, path, Settings(descriptor="texture"))
+    return path
+
+
+@pytest.fixture(scope="session")
+def lump_photos(tmp_path_factory):
+    """Class folders of simulated coal and gangue, and frames of their empty belt."""
+    return save_training_set(tmp_path_factory.mktemp("lumps"), {"coal": 20, "gangue": 20})
+
+
+@pytest.fixture(scope="session")
+def lump_model(lump_photos, tmp_path_factory):
+    """The path of a `texture` model of `lump_photos`, whose good class is coal. Tests leave it as it is."""
+    path, (photos, empty) = tmp_path_factory.mktemp("model") / "lumps.onnx", lump_photos
+    train(photos, path, Settings(descriptor="texture", good="coal", belt=empty))
     return path

@@ -45,7 +45,8 @@ class ObjectJudge:
         is_foreign = bool(((traits < self._lowest) | (traits > self._highest)).any())
         if not is_foreign and (found.verdict == "good" or not self._info.good_class):
             return Look(Inspection(verdict="good", labels=found.labels, score=found.score, regions=[]), own)
-        labels = [UNKNOWN] if is_foreign else found.labels
+        # An object is of one kind all over, so a place that looks like no class says less than one that does.
+        labels = [label for label in found.labels if label != UNKNOWN and not is_foreign] or [UNKNOWN]
         score = max(found.score, self._info.threshold) if is_foreign else found.score
         regions = [Region(box=box, label=labels[0], score=score)]
         if found.regions and not is_foreign:

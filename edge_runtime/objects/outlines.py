@@ -16,6 +16,9 @@ EDGE = 2
 """What comes this near to the picture's edge may go on beyond it."""
 RAIL = 4
 """What lies wholly this near to a rail is the rail, or the belt's own edge, which wanders."""
+GLOW = 0.35
+"""Near the rim, a pixel with less than this share of a neighbour's contrast is that neighbour's blur or shadow."""
+_NEAR = np.ones((5, 5), np.uint8)
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
@@ -60,7 +63,7 @@ def find_outlines(departure: Departure, area: Mask, sizes: Sizes, shrink: int, *
     _, patches, stats, _ = cv2.connectedComponentsWithStats(_solid(departure, least, piece), connectivity=4)
     outlines = []
     for number, (left, top, width, height, size) in enumerate(stats.tolist()):
-        if number == 0 or size < least:
+        if number == 0 or size - width - height < least:  # an outline is about a pixel too large
             continue
         patch = (patches[top : top + height, left : left + width] == number).view(np.uint8)
         for mask, x, y, contour in splitter.split(patch, left, top):
@@ -86,7 +89,7 @@ def find_outlines(departure: Departure, area: Mask, sizes: Sizes, shrink: int, *
 
 
 def _solid(departure: Departure, least: float, piece: float) -> Mask:
-    """What is surely no belt, with the smooth insides and the small holes of objects, and without crumbs."""
+    """What is surely no belt, with the smooth insides and the small holes of objects, and without their glow."""
     sure = departure.sure
     count, patches = cv2.connectedComponents(departure.unlike - sure, connectivity=4)
     held, free = (
@@ -99,4 +102,6 @@ def _solid(departure: Departure, least: float, piece: float) -> Mask:
     for contour, (*_, parent) in zip(contours, family[0] if contours else [], strict=True):
         if parent >= 0 and cv2.contourArea(contour) < max(least, piece / 2):
             cv2.fillPoly(solid, [contour], [1])
-    return solid
+    strongest = GLOW**2 * cv2.dilate(departure.contrast, _NEAR)
+    is_glow = (departure.contrast < strongest) & (strongest > 1)
+    return cv2.morphologyEx(solid & (cv2.erode(solid, _NEAR) | ~is_glow), cv2.MORPH_CLOSE, _CROSS)

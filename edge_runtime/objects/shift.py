@@ -20,9 +20,13 @@ CANDIDATES = 6
 BIN = 3
 PLAIN = 0.15
 """The expected shift is taken with no search if no more than this share of the objects speaks against it."""
-SURPRISE, SIDEWAYS, UNRELATED = 0.2, 3.0, 0.35
-"""What counts against a shift, beside its support of -1 to 1: that it was not expected; each view's length by which
-it runs across the belt; and that the frames have nothing in common, although they should."""
+SURPRISE, LEAP, SIDEWAYS = 0.2, 0.8, 3.0
+"""What counts against a shift, beside its quality of -1 to 1: that it was not expected; and each view's length by
+which it differs, and by which it runs across the belt."""
+UNRELATED = 0.35
+"""Two frames of a belt that has been followed have nothing in common if no shift has a quality above minus this."""
+MOST_BACK = 0.25
+"""The belt runs back by no more than this share of the view between two frames."""
 
 
 @dataclass(frozen=True)
@@ -70,13 +74,22 @@ class Comparison:
         best = (_quality(support, against), shift, support > 0)
         for candidate in self._candidates(expected):
             support, against, shift = self._weigh(candidate)
-            view = self._size.max()
-            doubt = SURPRISE * (1 + min(1, np.hypot(*(shift - expected)) / view))
-            if heading is not None:
-                doubt += SIDEWAYS * abs(shift[0] * heading[1] - shift[1] * heading[0]) / view
-            if support and (quality := _quality(support, against) - doubt) > best[0]:
+            if (
+                support
+                and (quality := _quality(support, against) - self._doubt(shift, expected, heading, support)) > best[0]
+            ):
                 best = (quality, shift, True)
-        return (best[1], best[2]) if best[0] > -(0 if heading is None else UNRELATED) - 1e-9 else (None, False)
+        return (best[1], best[2]) if best[0] >= (0 if heading is None else -UNRELATED) else (None, False)
+
+    def _doubt(self, shift: Array, expected: Array, heading: Array | None, support: float) -> float:
+        """What counts against a shift that was not expected. One object alone cannot vouch for a leap."""
+        view = self._size.max()
+        doubt = SURPRISE + LEAP * min(1, np.hypot(*(shift - expected)) / view) / max(1, support)
+        if heading is None:
+            return doubt
+        if shift @ heading < -MOST_BACK * view:  # or a new object would pass for its like that has just left
+            return np.inf
+        return doubt + SIDEWAYS * abs(shift[0] * heading[1] - shift[1] * heading[0]) / view
 
     def _overlaps(self, shift: Array) -> tuple[Array, Array]:
         """Each pair's common area, and the share of each known box that is in view.

@@ -29,14 +29,15 @@ DRIFT = np.array([0.6, 0.9, 0.12, 0.12], np.float32)
 LOOSE = np.array([0.3, 0.4, 0.1, 0.1])
 """What is within this of the belt's levels may be belt in other light."""
 DEEPEST_SHADOW, BRIGHTEST_GLARE, STRONGEST_TINT = 1.2, 0.7, 0.35
-GLOW = 0.35
-"""A pixel with less than this share of a near neighbour's contrast is outside that neighbour's outline."""
 LEAST_EDGE = 0.08
 """An edge is sharp from this step in brightness from one shrunk pixel to the next."""
+EDGE_PIXELS = 3
+"""Fewer sharp pixels in one place are noise."""
 BIN, BINS, PEAK_BINS = 0.02, 256, 9
 LEAST_BELT = 0.003
 BLOCK = 8
 """The belt's level is followed in blocks of this many shrunk pixels."""
+LEAST_SLOPE_BLOCKS = 40
 SAMPLES = 2000
 _NEAR = np.ones((5, 5), np.uint8)
 
@@ -49,7 +50,7 @@ class Departure:
     sure: Mask
     """The part of that which no shadow or dust explains."""
     contrast: Plane
-    """The sum of squares of brightness and hues, in deviations."""
+    """The sum of squares of brightness and hues. It is 1 where they alone begin to be unlike the belt."""
     belt: Mask
     """Where it is plainly belt."""
     changes: list[Plane]
@@ -89,31 +90,34 @@ class Surface:
         belt, usual = self._belt, np.array(self._belt.deviations)
         changes = [plane - level for plane, level in zip(planes, self._still if is_frame else belt.levels, strict=True)]
         changes[2:] = [cv2.blur(hue, (3, 3)) for hue in changes[2:]]
-        likely = area.copy()
         offsets, reaches = _belt_offsets(_sample(changes, area)), np.maximum(4 * usual, LOOSE[: self._count])
+        likely = area.copy()
         for change, offset, reach in zip(changes, offsets, reaches, strict=True):
             change -= offset
+            if change is changes[BRIGHTNESS]:
+                _take_out_slope(change, area & cv2.inRange(change, -reach, reach))
             likely &= cv2.inRange(change, -reach, reach)
-        likely = cv2.erode(likely, _NEAR[:3, :3])
-        _follow_levels(changes, likely)
+        # Blur takes the grain unevenly, and what keeps its own is no object.
+        blur = max(0, min(0, offsets[BRIGHTNESS]) - offsets[GRAIN])
+        return self._departure(changes, cv2.erode(likely, _NEAR[:3, :3]), area, blur)
 
+    def _departure(self, changes: list[Plane], likely: Mask, area: Mask, blur: float) -> Departure:
+        usual, limit = np.array(self._belt.deviations), self._belt.limit
+        _follow_levels(changes, likely)
         brightness, grain, *hues = changes
         steps = steepness(brightness)
         *deviations, usual_step = np.median(np.abs(_sample([*changes, steps], likely)), axis=1)
         deviations = np.clip(1.4826 * np.array(deviations), usual, 2.5 * usual).tolist()
-        squares = np.square(brightness / deviations[BRIGHTNESS])
+        contrast = np.square(brightness / deviations[BRIGHTNESS])
         gross = (brightness < -DEEPEST_SHADOW) | (brightness > BRIGHTEST_GLARE)
         for hue, deviation in zip(hues, deviations[2:], strict=True):
-            squares += np.square(hue / deviation)
+            contrast += np.square(hue / deviation)
             gross |= np.abs(hue) > STRONGEST_TINT
-        strongest = cv2.dilate(squares, _NEAR)
-        is_glow = (squares < GLOW**2 * strongest) & (strongest > (belt.limit / GLOW) ** 2)
-        # Blur takes the grain unevenly, and what keeps its own is no object.
-        blur = max(0, min(0, offsets[BRIGHTNESS]) - offsets[GRAIN])
-        coarser = np.maximum(grain - blur, 0) / deviations[GRAIN]
-        sharp = (steps > max(LEAST_EDGE, belt.limit * usual_step)) | (coarser > belt.limit)
-        unlike = ((squares + np.square(coarser) > belt.limit**2) & ~is_glow).view(np.uint8) & area
-        return Departure(unlike, unlike & (cv2.dilate(sharp.view(np.uint8), _NEAR) | gross), squares, likely, changes)
+        coarser = np.maximum(grain - float(blur), 0) / deviations[GRAIN]
+        sharp = (steps > max(LEAST_EDGE, limit * usual_step)) | (coarser > limit)
+        unlike = (contrast + np.square(coarser) > limit**2).view(np.uint8) & area
+        near_edge = cv2.boxFilter(sharp.view(np.uint8), -1, _NEAR.shape, normalize=False) >= EDGE_PIXELS
+        return Departure(unlike, unlike & (near_edge | gross), contrast / limit**2, likely, changes)
 
 
 def _halved(picture: Pixels) -> Any:
@@ -154,6 +158,16 @@ def _belt_offsets(samples: Plane) -> Plane:
 
 def _no_belt() -> InferenceError:
     return InferenceError("No belt is to be seen. Either it is covered, or the light or camera is not as in training.")
+
+
+def _take_out_slope(brightness: Plane, likely: Mask) -> None:
+    """Subtract the light's even fall across the picture, which may take the belt beyond LOOSE."""
+    rows, columns = np.nonzero(cv2.erode(likely, _NEAR)[::BLOCK, ::BLOCK])
+    if len(rows) >= LEAST_SLOPE_BLOCKS:
+        places = np.column_stack([rows * BLOCK, columns * BLOCK, np.ones(len(rows))])
+        down, across, level = np.linalg.lstsq(places, brightness[rows * BLOCK, columns * BLOCK])[0].tolist()
+        brightness -= np.arange(len(likely), dtype=np.float32)[:, None] * down + level
+        brightness -= np.arange(likely.shape[1], dtype=np.float32) * across
 
 
 def _follow_levels(changes: Sequence[Plane], likely: Mask) -> None:

@@ -43,8 +43,9 @@ class Matched:
     tracks: dict[int, Track]
     """By the outline's index. A fragment of a known object has none."""
     in_view: frozenset[str]
+    """The ids of those that have not left. One that the belt has taken back out will come again."""
     known: frozenset[str]
-    """The ids of those in view, and of those that would be known again if the belt ran back."""
+    """Those, and the ones that would be known again if the belt ran back."""
     absorbed: frozenset[str]
     """The ids of tracks that were only a part of another."""
 
@@ -82,7 +83,7 @@ class ObjectTracker:
             track.unseen_frames = 0 if track in matched else track.unseen_frames + (is_in_view and self._is_due(track))
             if is_near and track.unseen_frames <= MAX_UNSEEN_FRAMES and track.id not in absorbed:
                 kept.append(track)
-                if is_in_view or track in matched:
+                if is_in_view or track in matched or not self._is_past_middle(track.outline.centre + track.moved):
                     shown.add(track.id)
         self._tracks = kept
         return Matched(tracks, frozenset(shown), frozenset(track.id for track in kept), frozenset(absorbed))
@@ -93,8 +94,11 @@ class ObjectTracker:
 
     def is_at_middle(self, outline: Outline) -> bool:
         """Whether no later frame will show an object of the last one nearer to the middle of the picture."""
+        return self._is_past_middle(outline.centre + self._shift / 2)
+
+    def _is_past_middle(self, place: Array) -> bool:
         heading = self._heading()
-        return heading is not None and bool((outline.centre + self._shift / 2 - self._size / 2) @ heading >= 0)
+        return heading is not None and bool((place - self._size / 2) @ heading >= 0)
 
     def _heading(self) -> Array | None:
         way = self.way if self._given is None else self._given
