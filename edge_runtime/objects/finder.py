@@ -2,15 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.frames.prepare import Box, Pixels
-from edge_runtime.objects.outlines import Outline, find_outlines
+from edge_runtime.objects.outlines import Outline, Outliner
 from edge_runtime.objects.spec import EmptyBelt, Sizes
-from edge_runtime.objects.surface import Surface, measure
+from edge_runtime.objects.surface import Plane, Surface, measure
 
 LENGTH, SLIMNESS, TONES = 0, 1, 2
 """Places among an object's traits."""
@@ -43,23 +44,28 @@ class Finder:
     """Finds objects on one belt. Threads may share it."""
 
     def __init__(self, belt: EmptyBelt, sizes: Sizes, *, shaped: bool = False) -> None:
-        self._belt, self._sizes, self._shaped = belt, sizes, shaped
+        self._belt = belt
+        self._outliner_for = partial(Outliner, sizes=sizes, shrink=belt.shrink, shaped=shaped)
         self._surface = Surface(belt)
-        self._area = (belt.still[..., 3] > 0).view(np.uint8)
+        self._outliner = self._outliner_for((belt.still[..., 3] > 0).view(np.uint8))
 
     def find(self, pixels: Pixels) -> Scene:
         """In a frame or, at any other size, in a photo of a piece of belt. Raises InferenceError if no belt shows."""
         shrink, is_frame = self._belt.shrink, pixels.shape[1::-1] == self._belt.frame_size
         small, planes = measure(pixels, shrink)
-        area = self._area if is_frame else np.ones(small.shape[:2], np.uint8)
-        departure = self._surface.compare(planes, area, is_frame=is_frame)
-        outlines = find_outlines(departure, area, self._sizes, shrink, shaped=self._shaped)
-        traits = np.empty((len(outlines), TONES + len(planes)))
+        outliner = self._outliner if is_frame else self._outliner_for(np.ones(small.shape[:2], np.uint8))
+        departure = self._surface.compare(planes, outliner.area, is_frame=is_frame)
+        outlines = outliner.find(departure)
         stack = cv2.merge(planes) if outlines else small
-        for row, outline in zip(traits, outlines, strict=True):
-            left, top, right, bottom = outline.edges
-            width, length = sorted(side + 1 for side in cv2.minAreaRect(outline.contour)[1])
-            row[:TONES] = math.log(length * shrink), math.log(length / width)
-            row[TONES:] = cv2.mean(stack[top:bottom, left:right], outline.mask)[: len(planes)]
+        traits = np.reshape([_traits(each, stack, shrink) for each in outlines], (-1, TONES + 4))[
+            :, : TONES + len(planes)
+        ]
         colour = tuple(map(round, cv2.mean(small, departure.belt)[: pixels.shape[2]]))
         return Scene(pixels, small, shrink, colour, outlines, traits)
+
+
+def _traits(outline: Outline, planes: Plane, shrink: int) -> tuple[float, ...]:
+    left, top, right, bottom = outline.edges
+    width, length = sorted(cv2.minAreaRect(outline.contour)[1])
+    tones = cv2.mean(planes[top:bottom, left:right], outline.mask)
+    return math.log((length + 1) * shrink), math.log((length + 1) / (width + 1)), *tones

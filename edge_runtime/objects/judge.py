@@ -49,7 +49,7 @@ class ObjectJudge:
         labels = [label for label in found.labels if label != UNKNOWN and not is_foreign] or [UNKNOWN]
         score = max(found.score, self._info.threshold) if is_foreign else found.score
         regions = [Region(box=box, label=labels[0], score=score)]
-        if found.regions and not is_foreign:
+        if self.spec.shaped and found.regions and not is_foreign:
             into_frame = np.array([[1, 0, own.box[0]], [0, 1, own.box[1]]], float)
             regions = [
                 each.model_copy(update={"box": box_in_frame(each.box, into_frame, box)}) for each in found.regions

@@ -1,14 +1,13 @@
 """From the pixels that are not belt to one outline for each object."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from edge_runtime.objects.spec import Sizes
 from edge_runtime.objects.splitting import Splitter, is_convex
-from edge_runtime.objects.surface import Departure, Mask
+from edge_runtime.objects.surface import Departure, Mask, Plane
 
 ENCLOSED = 0.65
 """A smooth patch is the inside of an object if this share of its rim is one. Otherwise it is a shadow or dust."""
@@ -18,31 +17,28 @@ RAIL = 4
 """What lies wholly this near to a rail is the rail, or the belt's own edge, which wanders."""
 GLOW = 0.35
 """Near the rim, a pixel with less than this share of a neighbour's contrast is that neighbour's blur or shadow."""
-_NEAR = np.ones((5, 5), np.uint8)
+FAINT = 9
+"""A patch with less contrast than this may be only the visible part of an object that is as dark as the belt."""
+_NEAR, _REACH = np.ones((5, 5), np.uint8), np.ones((7, 7), np.uint8)
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
-@dataclass(frozen=True, eq=False)
-class Outline:
-    """An object as one frame shows it, in shrunk pixels. `mask` has its top left corner at `x` and `y`."""
+class Outline(NamedTuple):
+    """An object as one frame shows it, in shrunk pixels."""
 
-    x: int
-    y: int
+    edges: tuple[int, int, int, int]
+    """Left, top, right and bottom, between which `mask` lies."""
     mask: Mask
     contour: Any
+    """OpenCV's points around it, in the picture."""
     area: int
     centre: tuple[float, float]
     cut: tuple[bool, bool, bool, bool]
-    """Whether it runs out of the picture at the left, the top, the right and the bottom."""
+    """Whether it runs out of the picture, at each of its edges."""
     at_rail: bool
     """Whether it touches something beside the belt, which may hide a part of it."""
     clump: bool
     """Whether it is several objects that could not be told apart."""
-
-    @property
-    def edges(self) -> tuple[int, int, int, int]:
-        """Left, top, right and bottom."""
-        return self.x, self.y, self.x + self.mask.shape[1], self.y + len(self.mask)
 
     @property
     def whole(self) -> bool:
@@ -50,58 +46,86 @@ class Outline:
         return not (self.clump or any(self.cut))
 
 
-def find_outlines(departure: Departure, area: Mask, sizes: Sizes, shrink: int, *, shaped: bool) -> list[Outline]:
-    """The objects on the belt's `area`, from the top down."""
-    least, piece, most = (size / shrink**2 for size in (sizes.least, sizes.piece, sizes.most))
-    if cv2.countNonZero(departure.sure) < least / 2:
-        return []
-    rows, columns = area.shape
-    rails = cv2.dilate(1 - area, np.ones((2 * RAIL + 1,) * 2, np.uint8))
-    hidden = np.full(area.shape, max(0, piece - least), np.float32)
-    hidden[EDGE:-EDGE, EDGE:-EDGE] = 0
-    splitter = Splitter(piece, hidden, departure.contrast if shaped else None)
-    _, patches, stats, _ = cv2.connectedComponentsWithStats(_solid(departure, least, piece), connectivity=4)
-    outlines = []
-    for number, (left, top, width, height, size) in enumerate(stats.tolist()):
-        if number == 0 or size - width - height < least:  # an outline is about a pixel too large
-            continue
-        patch = (patches[top : top + height, left : left + width] == number).view(np.uint8)
-        for mask, x, y, contour in splitter.split(patch, left, top):
-            (h, w), moments = mask.shape, cv2.moments(mask, True)
-            size = int(moments["m00"])
-            at_rail = cv2.countNonZero(rails[y : y + h, x : x + w] & mask)
-            if at_rail and size - at_rail < least:
-                continue
-            outlines.append(
-                Outline(
-                    x,
-                    y,
-                    mask,
-                    contour,
-                    size,
-                    centre=(x + moments["m10"] / size + 0.5, y + moments["m01"] / size + 0.5),
-                    cut=(x < EDGE, y < EDGE, x + w > columns - EDGE, y + h > rows - EDGE),
-                    at_rail=at_rail > 0,
-                    clump=size > most and not is_convex(contour),
-                )
+class Outliner:
+    """Finds outlines on a belt that lies in `area`. Threads may share it."""
+
+    def __init__(self, area: Mask, sizes: Sizes, shrink: int, *, shaped: bool) -> None:
+        self.area = area
+        self._shaped = shaped
+        self._least, self._piece, self._most = (size / shrink**2 for size in (sizes.least, sizes.piece, sizes.most))
+        self._rails = None if area.all() else cv2.dilate(1 - area, np.ones((2 * RAIL + 1,) * 2, np.uint8))
+        self._hidden = np.full(area.shape, max(0, self._piece - self._least), np.float32)
+        self._hidden[EDGE:-EDGE, EDGE:-EDGE] = 0
+
+    def find(self, departure: Departure) -> list[Outline]:
+        """The objects in one frame."""
+        if cv2.countNonZero(departure.sure) < self._least / 2:
+            return []
+        solid = self._solid(departure)
+        contours = _contours(solid, holes=False)
+        if not self._shaped and (hulls := self._faint_objects(contours, departure.contrast, solid)):
+            for hull in hulls:
+                cv2.fillConvexPoly(solid, hull, [1])
+            contours = _contours(solid, holes=False)
+        patches: Mask = cv2.connectedComponents(solid, ltype=cv2.CV_32S)[1]
+        splitter = Splitter(self._piece, self._hidden, departure.contrast if self._shaped else None)
+        outlines = []
+        for contour in contours:
+            x, y, width, height = cv2.boundingRect(contour)
+            mask = (patches[y : y + height, x : x + width] == patches[contour[0, 0, 1], contour[0, 0, 0]]).view("u1")
+            if cv2.countNonZero(mask) - width - height >= self._least:  # an outline is about a pixel too large
+                outlines += [each for part in splitter.split(mask, x, y, contour) if (each := self._outline(*part))]
+        return outlines
+
+    def _faint_objects(self, contours: list[Any], contrast: Plane, solid: Mask) -> list[Any]:
+        """The hulls of faint fragments that together are no larger than one lump."""
+        groups: list[list[Any]] = []
+        for contour in contours:
+            if self._least / 4 <= cv2.contourArea(contour) < self._piece < self._most < np.inf:
+                x, y, width, height = cv2.boundingRect(contour)
+                if cv2.mean(contrast[y : y + height, x : x + width], solid[y : y + height, x : x + width])[0] < FAINT:
+                    group = next((each for each in groups if self._fits_one_object([*each, contour])), None)
+                    if group is None:
+                        groups.append(group := [])
+                    group.append(contour)
+        groups = [group for group in groups if len(group) > 1 and sum(map(cv2.contourArea, group)) > self._least]
+        return [cv2.convexHull(np.concatenate(group)) for group in groups]
+
+    def _fits_one_object(self, contours: list[Any]) -> bool:
+        return bool(np.pi * cv2.minEnclosingCircle(np.concatenate(contours))[1] ** 2 < self._most)
+
+    def _outline(self, mask: Mask, x: int, y: int, contour: Any) -> Outline | None:
+        (rows, columns), right, bottom = self.area.shape, x + mask.shape[1], y + len(mask)
+        moments = cv2.moments(mask)
+        area = int(moments["m00"])
+        at_rail = 0 if self._rails is None else cv2.countNonZero(self._rails[y:bottom, x:right] & mask)
+        if at_rail and area - at_rail < self._least:
+            return None
+        centre = x + moments["m10"] / area + 0.5, y + moments["m01"] / area + 0.5
+        cut = x < EDGE, y < EDGE, right > columns - EDGE, bottom > rows - EDGE
+        is_clump = area > self._most and not is_convex(contour)
+        return Outline((x, y, right, bottom), mask, contour, area, centre, cut, at_rail > 0, is_clump)
+
+    def _solid(self, departure: Departure) -> Mask:
+        """What is surely no belt, with the smooth insides and the small holes of objects, and without their glow."""
+        solid, doubtful = departure.sure.copy(), departure.unlike - departure.sure
+        if len(places := np.flatnonzero(doubtful.view(bool))):
+            patches = cv2.connectedComponents(doubtful, connectivity=4)[1].ravel()[places]
+            held, free = (
+                np.bincount(patches, cv2.dilate(each, _CROSS).ravel()[places]) for each in (solid, 1 - departure.unlike)
             )
-    return outlines
+            solid.ravel()[places] = (held >= ENCLOSED * (held + free))[patches]
+        solid = cv2.morphologyEx(solid, cv2.MORPH_CLOSE, _CROSS, borderValue=[0])
+        for hole in _contours(solid, holes=True):
+            if cv2.contourArea(hole) < max(self._least, self._piece / 2):
+                cv2.fillPoly(solid, [hole], [1])
+        strongest = GLOW**2 * cv2.dilate(departure.contrast, _REACH)
+        is_glow = (departure.contrast < strongest) & (strongest > 1)
+        return cv2.morphologyEx(solid & (cv2.erode(solid, _NEAR) | ~is_glow), cv2.MORPH_CLOSE, _CROSS, borderValue=[0])
 
 
-def _solid(departure: Departure, least: float, piece: float) -> Mask:
-    """What is surely no belt, with the smooth insides and the small holes of objects, and without their glow."""
-    sure = departure.sure
-    count, patches = cv2.connectedComponents(departure.unlike - sure, connectivity=4)
-    held, free = (
-        np.bincount(patches[cv2.dilate(each, _CROSS) > 0], minlength=count) for each in (sure, 1 - departure.unlike)
-    )
-    inside = held >= ENCLOSED * (held + free)
-    inside[0] = False
-    solid = cv2.morphologyEx(sure | inside.view(np.uint8).take(patches), cv2.MORPH_CLOSE, _CROSS)
-    contours, family = cv2.findContours(solid, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    for contour, (*_, parent) in zip(contours, family[0] if contours else [], strict=True):
-        if parent >= 0 and cv2.contourArea(contour) < max(least, piece / 2):
-            cv2.fillPoly(solid, [contour], [1])
-    strongest = GLOW**2 * cv2.dilate(departure.contrast, _NEAR)
-    is_glow = (departure.contrast < strongest) & (strongest > 1)
-    return cv2.morphologyEx(solid & (cv2.erode(solid, _NEAR) | ~is_glow), cv2.MORPH_CLOSE, _CROSS)
+def _contours(mask: Mask, *, holes: bool) -> list[Any]:
+    """Around its patches, or around the holes in them."""
+    contours, family = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    parents = family[0, :, 3].tolist() if contours else []
+    return [contour for contour, parent in zip(contours, parents, strict=True) if (parent >= 0) == holes]

@@ -1,12 +1,12 @@
 """How far the belt has moved between two frames, from the objects that both show. Lengths are shrunk pixels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from edge_runtime.objects.outlines import Outline
+from edge_runtime.objects.surface import middles
 
 Array: TypeAlias = Any
 
@@ -29,22 +29,45 @@ MOST_BACK = 0.25
 """The belt runs back by no more than this share of the view between two frames."""
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Some objects' places. Each array has a row for each object."""
+class Layout(NamedTuple):
+    """Some objects' places, as one row each, so that all can be moved and compared at once."""
 
-    edges: Array
-    """Left, top, right and bottom."""
-    centres: Array
-    cut: Array
-    traits: Array
+    rows: Array
 
     @classmethod
-    def of(cls, outlines: Sequence[Outline], traits: Array, moved: Array = 0) -> "Layout":
-        """`moved` is each outline's x and y since it was seen."""
-        rows = np.array([(*each.edges, *each.centre, *each.cut) for each in outlines], float).reshape(-1, 10)
-        rows[:, :6] += np.tile(moved, 3) if np.ndim(moved) else 0
-        return cls(rows[:, :4], rows[:, 4:6], rows[:, 6:] > 0, traits[:, : len(ALIKE)])
+    def of(cls, outlines: Sequence[Outline], traits: Array) -> "Layout":
+        """As a frame shows them."""
+        places = np.array([(*each.edges, *each.centre, *each.cut, each.area) for each in outlines], float)
+        return cls(np.hstack([places.reshape(-1, 11), traits[:, : len(ALIKE)]]))
+
+    @property
+    def edges(self) -> Array:
+        """Left, top, right and bottom."""
+        return self.rows[:, :4]
+
+    @property
+    def centres(self) -> Array:
+        """x and y."""
+        return self.rows[:, 4:6]
+
+    @property
+    def cut(self) -> Array:
+        """For each edge."""
+        return self.rows[:, 6:10] > 0
+
+    @property
+    def areas(self) -> Array:
+        """Of their masks."""
+        return self.rows[:, 10]
+
+    @property
+    def traits(self) -> Array:
+        """Those that ALIKE is about."""
+        return self.rows[:, 11:]
+
+    def move(self, shift: Array) -> None:
+        """In place."""
+        self.rows[:, :6] += shift.tolist() * 3
 
 
 class Comparison:
@@ -96,8 +119,8 @@ class Comparison:
 
         The former is a share of their union or, if the picture's edge cuts either, of the smaller.
         """
-        moved, seen = self._known.edges + np.tile(shift, 2), self._seen.edges
-        known = moved.clip(0, np.tile(self._size, 2))
+        moved, seen = self._known.edges + shift.tolist() * 2, self._seen.edges
+        known = np.minimum(np.maximum(moved, 0), self._size.tolist() * 2)
         sides = np.minimum(known[:, None, 2:], seen[:, 2:]) - np.maximum(known[:, None, :2], seen[:, :2])
         common = np.maximum(sides[..., 0], 0) * np.maximum(sides[..., 1], 0)
         first, second = _areas(known)[:, None], _areas(seen)
@@ -117,7 +140,7 @@ class Comparison:
         against = (lost.sum() + sprung.sum() + (pairs & self._whole & ~self._alike).sum()) / 2
         if len(known):
             shifts = self._pair_shifts[known, seen][alike if alike.any() else slice(None)]
-            shift = np.median(np.where(np.isnan(shifts), shift, shifts), axis=0)
+            shift = middles(np.where(np.isnan(shifts), shift, shifts).T)
         return (len(known) + alike.sum()) / 2, against, shift
 
     def _candidates(self, expected: Array) -> list[Array]:

@@ -17,11 +17,6 @@ FAINT = np.array([0.3, 0.45, 0.6])
 """Or where the contrast falls to these shares of the usual."""
 
 
-def contour_of(mask: Mask) -> Any:
-    """The points around a mask's main patch."""
-    return max(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)
-
-
 def is_convex(contour: Any) -> bool:
     """Whether it has no notch."""
     return cv2.contourArea(contour) >= CONVEX * cv2.contourArea(cv2.convexHull(contour))
@@ -39,16 +34,18 @@ class Splitter:
     hidden: Plane
     contrast: Plane | None
 
-    def split(self, mask: Mask, x: int, y: int) -> Iterator[tuple[Mask, int, int, Any]]:
-        """Each object of a mask that lies at `x` and `y`: its own mask, its place, and its contour."""
-        left, top, width, height = cv2.boundingRect(mask)
-        mask, x, y = mask[top : top + height, left : left + width], x + left, y + top
-        contour, place = contour_of(mask), np.s_[y : y + height, x : x + width]
-        if cv2.countNonZero(mask) + self.hidden[place].max() >= 2 * self.least and not is_convex(contour):
+    def split(self, mask: Mask, x: int, y: int, contour: Any) -> Iterator[tuple[Mask, int, int, Any]]:
+        """Each object of a patch, as the patch is given: its tight mask, its left and top, and its contour."""
+        place = np.s_[y : y + len(mask), x : x + mask.shape[1]]
+        hidden = self.hidden[place]
+        if cv2.countNonZero(mask) + max(hidden[0, 0], hidden[-1, -1]) >= 2 * self.least and not is_convex(contour):
             for relief, level in self._levels(mask, place):
-                if pieces := self._pieces(mask, relief, level, self.hidden[place]):
+                if pieces := self._pieces(mask, relief, level, hidden):
                     for piece in pieces:
-                        yield from self.split(piece, x, y)
+                        left, top, width, height = cv2.boundingRect(piece)
+                        around = cv2.findContours(piece, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(x, y))[0]
+                        own = piece[top : top + height, left : left + width]
+                        yield from self.split(own, x + left, y + top, max(around, key=len))
                     return
         yield mask, x, y, contour
 

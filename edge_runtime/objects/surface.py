@@ -38,7 +38,8 @@ LEAST_BELT = 0.003
 BLOCK = 8
 """The belt's level is followed in blocks of this many shrunk pixels."""
 LEAST_SLOPE_BLOCKS = 40
-SAMPLES = 2000
+SAMPLES = 1000
+_PEAK = np.hanning(2 * PEAK_BINS)
 _NEAR = np.ones((5, 5), np.uint8)
 
 
@@ -71,6 +72,11 @@ def measure(pixels: Pixels, shrink: int) -> tuple[Pixels, list[Plane]]:
 def steepness(brightness: Plane) -> Plane:
     """The step from each pixel to the next, where it is greatest."""
     return cv2.magnitude(*(cv2.Sobel(brightness, cv2.CV_32F, x, 1 - x, scale=1 / 8) for x in (0, 1)))
+
+
+def middles(rows: Plane) -> Plane:
+    """The upper median of each row. On a few hundred values, numpy's own takes several times as long."""
+    return np.sort(rows, axis=1)[:, rows.shape[1] // 2]
 
 
 class Surface:
@@ -106,7 +112,7 @@ class Surface:
         _follow_levels(changes, likely)
         brightness, grain, *hues = changes
         steps = steepness(brightness)
-        *deviations, usual_step = np.median(np.abs(_sample([*changes, steps], likely)), axis=1)
+        *deviations, usual_step = middles(np.abs(_sample([*changes, steps], likely)))
         deviations = np.clip(1.4826 * np.array(deviations), usual, 2.5 * usual).tolist()
         contrast = np.square(brightness / deviations[BRIGHTNESS])
         gross = (brightness < -DEEPEST_SHADOW) | (brightness > BRIGHTEST_GLARE)
@@ -149,11 +155,11 @@ def _belt_offsets(samples: Plane) -> Plane:
     """By how much the belt in this frame differs from training's: the commonest brightness that could be belt."""
     weights = np.exp(-0.5 * np.square(samples / DRIFT[: len(samples), None]).sum(axis=0))
     bins = (samples[BRIGHTNESS] / BIN + BINS / 2).astype(int).clip(0, BINS - 1)
-    peak = np.convolve(np.bincount(bins, weights, BINS), np.hanning(2 * PEAK_BINS), "same").argmax()
+    peak = np.convolve(np.bincount(bins, weights, BINS), _PEAK, "same").argmax()
     near = np.abs(bins - peak) <= PEAK_BINS / 2
     if weights[near].sum() < LEAST_BELT * len(weights):
         raise _no_belt()
-    return np.median(samples[:, near & (weights > 0.2 * weights[near].max())], axis=1)
+    return middles(samples[:, near & (weights > 0.2 * weights[near].max())])
 
 
 def _no_belt() -> InferenceError:
@@ -162,10 +168,11 @@ def _no_belt() -> InferenceError:
 
 def _take_out_slope(brightness: Plane, likely: Mask) -> None:
     """Subtract the light's even fall across the picture, which may take the belt beyond LOOSE."""
-    rows, columns = np.nonzero(cv2.erode(likely, _NEAR)[::BLOCK, ::BLOCK])
+    rows, columns = (BLOCK * each for each in np.nonzero(cv2.erode(likely, _NEAR)[::BLOCK, ::BLOCK]))
     if len(rows) >= LEAST_SLOPE_BLOCKS:
-        places = np.column_stack([rows * BLOCK, columns * BLOCK, np.ones(len(rows))])
-        down, across, level = np.linalg.lstsq(places, brightness[rows * BLOCK, columns * BLOCK])[0].tolist()
+        places: Plane = np.column_stack([rows, columns, np.ones(len(rows))])
+        fit = cv2.solve(places.T @ places, places.T @ brightness[rows, columns, None], flags=cv2.DECOMP_SVD)[1]
+        down, across, level = fit.ravel().tolist()
         brightness -= np.arange(len(likely), dtype=np.float32)[:, None] * down + level
         brightness -= np.arange(likely.shape[1], dtype=np.float32) * across
 

@@ -8,7 +8,8 @@ import numpy as np
 from edge_runtime.events.messages import new_id
 from edge_runtime.objects.finder import Scene
 from edge_runtime.objects.outlines import Outline
-from edge_runtime.objects.shift import Array, Comparison, Layout
+from edge_runtime.objects.shift import ALIKE, STANDING, Array, Comparison, Layout
+from edge_runtime.objects.surface import Mask
 
 SAME_OBJECT, PART_OF = 0.3, 0.5
 """Two masks are of one object if they share this much of the smaller; one is part of another from this share on."""
@@ -23,11 +24,9 @@ LEAST_WAY = 8
 
 @dataclass(eq=False)
 class Track:
-    """One object. `outline` is its last good view, since when it has `moved` by x and y."""
+    """One object. `outline` is its last good view."""
 
     outline: Outline
-    traits: Array
-    moved: Array = field(default_factory=lambda: np.zeros(2))
     id: str = field(default_factory=new_id)
     unseen_frames: int = 0
     looks: int = 0
@@ -59,7 +58,10 @@ class ObjectTracker:
         self.stint = 0
         self.way = np.zeros(2)
         """All the travel that objects have shown."""
-        self._tracks: list[Track] = []
+        self._tracks: list[Track]
+        self._layout: Layout
+        """Where each track should be by now."""
+        self.forget()
         self._given = velocity
         self._recent_way, self._recent_time = np.zeros(2), 0.0
         self._at: float | None = None
@@ -70,57 +72,54 @@ class ObjectTracker:
         """Take the next frame. `at` is its time, or else its number."""
         elapsed, self._at = 0 if self._at is None else at - self._at, at
         if self._shape != (shape := (*scene.small.shape[:2], scene.shrink)):
-            self._tracks, self._shape, self._size = [], shape, np.array(shape[1::-1], float)
+            self._shape, self._size = shape, np.array(shape[1::-1], float)
+            self.forget()
         seen = Layout.of(scene.outlines, scene.traits)
         standing = self._follow_belt(seen, elapsed, scene.shrink)
-        tracks, absorbed = self._match(scene, seen, standing)
+        rows, absorbed = self._match(scene.outlines, seen, standing)
+        tracks = {index: self._tracks[row] for index, row in rows.items()}
 
-        edges = self._layout().edges
-        in_view = ((edges[:, 2:] > 1) & (edges[:, :2] < self._size - 1)).all(axis=1)
-        near = ((edges[:, 2:] > -self._size) & (edges[:, :2] < 2 * self._size)).all(axis=1)
-        matched, kept, shown = set(tracks.values()), [], set()
-        for track, is_in_view, is_near in zip(self._tracks, in_view.tolist(), near.tolist(), strict=True):
-            track.unseen_frames = 0 if track in matched else track.unseen_frames + (is_in_view and self._is_due(track))
-            if is_near and track.unseen_frames <= MAX_UNSEEN_FRAMES and track.id not in absorbed:
-                kept.append(track)
-                if is_in_view or track in matched or not self._is_past_middle(track.outline.centre + track.moved):
-                    shown.add(track.id)
-        self._tracks = kept
-        return Matched(tracks, frozenset(shown), frozenset(track.id for track in kept), frozenset(absorbed))
+        size, edges, centres = self._size, self._layout.edges, self._layout.centres
+        is_due = ((centres > 0) & (centres < size)).all(axis=1).tolist()
+        is_near = ((edges[:, 2:] > -size) & (edges[:, :2] < 2 * size)).all(axis=1).tolist()
+        has_left = (
+            ((edges[:, 2:] <= 1) | (edges[:, :2] >= size - 1)).any(axis=1) & self._is_past_middle(centres)
+        ).tolist()
+        matched, kept, in_view = set(rows.values()), [], set()
+        for row, track in enumerate(self._tracks):
+            track.unseen_frames = 0 if row in matched else track.unseen_frames + is_due[row]
+            if is_near[row] and track.unseen_frames <= MAX_UNSEEN_FRAMES and track.id not in absorbed:
+                kept.append(row)
+                if row in matched or not has_left[row]:
+                    in_view.add(track.id)
+        self._tracks, self._layout = [self._tracks[row] for row in kept], Layout(self._layout.rows[kept])
+        return Matched(tracks, frozenset(in_view), frozenset(track.id for track in self._tracks), frozenset(absorbed))
 
     def forget(self) -> None:
         """Take whatever the next frame shows for new."""
-        self._tracks = []
+        self._tracks, self._layout = [], Layout.of([], np.empty((0, len(ALIKE))))
 
     def is_at_middle(self, outline: Outline) -> bool:
         """Whether no later frame will show an object of the last one nearer to the middle of the picture."""
-        return self._is_past_middle(outline.centre + self._shift / 2)
+        return bool(self._is_past_middle(outline.centre + self._shift / 2))
 
-    def _is_past_middle(self, place: Array) -> bool:
+    def _is_past_middle(self, places: Array) -> Array:
         heading = self._heading()
-        return heading is not None and bool((place - self._size / 2) @ heading >= 0)
+        return heading is not None and (places - self._size / 2) @ heading >= 0
 
     def _heading(self) -> Array | None:
         way = self.way if self._given is None else self._given
         return way / np.hypot(*way) if self._given is not None or np.hypot(*way) > LEAST_WAY else None
 
-    def _layout(self) -> Layout:
-        tracks = self._tracks
-        traits = np.array([each.traits for each in tracks]) if tracks else np.empty((0, 4))
-        return Layout.of(
-            [each.outline for each in tracks], traits, np.reshape([each.moved for each in tracks], (-1, 2))
-        )
+    def _follow_belt(self, seen: Layout, elapsed: float, shrink: int) -> list[list[int]]:
+        """Move the tracks with the belt, or drop them if it cannot be followed.
 
-    def _is_due(self, track: Track) -> bool:
-        x, y = track.outline.centre + track.moved
-        return bool(0 < x < self._size[0] and 0 < y < self._size[1])
-
-    def _follow_belt(self, seen: Layout, elapsed: float, shrink: int) -> Array:
-        """Move the tracks with the belt, or drop them if it cannot be followed. Returns `Comparison.standing`."""
+        Returns the pairs of a track and an outline that are in one place in the picture.
+        """
         given = np.zeros(2) if self._given is None else self._given / shrink
         expected = (self._recent_way / self._recent_time if self._recent_time > 0 else given) * elapsed
-        known, shift, shown, standing = self._layout(), expected, False, None
-        if self._tracks and len(seen.edges):
+        known, shift, shown, standing = self._layout, expected, False, []
+        if self._tracks and len(seen.rows):
             comparison = Comparison(known, seen, self._size)
             (shift, shown), standing = comparison.best_shift(expected, self._heading()), comparison.standing
             # After a long gap, equal parts could pass for those of the last frame.
@@ -129,56 +128,70 @@ class ObjectTracker:
         elif not ((known.edges[:, 2:] > 0) & (known.edges[:, :2] < self._size)).all(axis=1).any():
             shift = np.zeros(2)  # those that have left wait just out of sight, in case the belt runs back
         if shift is None:
-            self._tracks, self._recent_way, self._recent_time, shift, standing = [], np.zeros(2), 0, np.zeros(2), None
+            self.forget()
+            self._recent_way, self._recent_time, shift, standing = np.zeros(2), 0, np.zeros(2), []
         if shown:
-            self._recent_way, self._recent_time = (
-                MEMORY * self._recent_way + shift,
-                MEMORY * self._recent_time + elapsed,
-            )
-            self.way = self.way + shift
-        for track in self._tracks:
-            track.moved = track.moved + shift
+            self._recent_way, self.way = MEMORY * self._recent_way + shift, self.way + shift
+            self._recent_time = MEMORY * self._recent_time + elapsed
+        self._layout.move(shift)
         self._shift, self.position, self.stint = shift, self.position + shift * shrink, self.stint + (not shown)
-        return np.zeros((len(self._tracks), len(seen.edges)), bool) if standing is None else standing
+        return np.argwhere(standing).tolist()
 
-    def _match(self, scene: Scene, seen: Layout, standing: Array) -> tuple[dict[int, Track], set[str]]:
-        """Each outline's track, new or known, and the ids of the tracks that another has absorbed."""
-        known, outlines = self._layout().edges[:, None], scene.outlines
-        meet = ((known[..., :2] < seen.edges[:, 2:]) & (known[..., 2:] > seen.edges[:, :2])).all(axis=2)
-        pairs = [(self._tracks[row], index) for row, index in np.argwhere(meet).tolist()]
-        shared = sorted(((_common(track, outlines[i]), track, i) for track, i in pairs), key=lambda each: -each[0])
-        # Something that is stuck in the picture is known by its place there, once the belt's own have been matched.
-        shared += [(outlines[i].area, self._tracks[row], i) for row, i in np.argwhere(standing).tolist()]
-        tracks: dict[int, Track] = {}
+    def _match(
+        self, outlines: list[Outline], seen: Layout, standing: list[list[int]]
+    ) -> tuple[dict[int, int], set[str]]:
+        """The row of each outline's track, new or known; and the ids of the tracks that another has absorbed."""
+        rows: dict[int, int] = {}
         taken, fragments, absorbed = set(), set(), set()
-        for common, track, index in shared:
-            if common < SAME_OBJECT * min(track.outline.area, outlines[index].area):
+        # Something that is stuck in the picture is known by its place there, once the belt's own have been matched.
+        for common, row, index in [
+            *self._overlaps(outlines, seen),
+            *((outlines[i].area, row, i) for row, i in standing),
+        ]:
+            track, outline = self._tracks[row], outlines[index]
+            if common < SAME_OBJECT * min(track.outline.area, outline.area):
                 continue
-            if index not in tracks and track not in taken:
-                tracks[index] = track
-                taken.add(track)
-            elif index not in tracks and track.looks and common > PART_OF * outlines[index].area:
+            if index not in rows and row not in taken:
+                rows[index] = row
+                taken.add(row)
+            elif index not in rows and track.looks and common > PART_OF * outline.area:
                 fragments.add(index)
             # A neighbour must not pass under the verdict of an object that was judged without it.
-            elif index in tracks and not (track.looks or tracks[index].looks or outlines[index].clump):
-                absorbed |= {track.id} if common > PART_OF * track.outline.area else set()
-        absorbed -= {track.id for track in taken}
-        for index, outline in enumerate(outlines):
-            if index in tracks:
-                track = tracks[index]
-                is_like = 1 / SAME_AREA < outline.area / track.outline.area < SAME_AREA
-                if not track.looks or (outline.whole and is_like):
-                    track.outline, track.traits, track.moved = outline, scene.traits[index], np.zeros(2)
-            elif index not in fragments:
-                tracks[index] = Track(outline, scene.traits[index])
-                self._tracks.append(tracks[index])
-        return tracks, absorbed
+            elif index in rows and not (track.looks or self._tracks[rows[index]].looks or outline.clump):
+                absorbed |= {row} if common > PART_OF * track.outline.area else set()
+        renewed = {}
+        for index, row in rows.items():
+            track, outline = self._tracks[row], outlines[index]
+            if not track.looks or (outline.whole and 1 / SAME_AREA < outline.area / track.outline.area < SAME_AREA):
+                track.outline, renewed[row] = outline, index
+        self._layout.rows[list(renewed)] = seen.rows[list(renewed.values())]
+        new = [index for index in range(len(outlines)) if index not in rows and index not in fragments]
+        rows |= {index: row for row, index in enumerate(new, len(self._tracks))}
+        self._tracks += [Track(outlines[index]) for index in new]
+        self._layout = Layout(np.vstack([self._layout.rows, seen.rows[new]]))
+        return rows, {self._tracks[row].id for row in absorbed - taken}
+
+    def _overlaps(self, outlines: list[Outline], seen: Layout) -> list[tuple[int, int, int]]:
+        """How many pixels a track and an outline share, with the row of one and the index of the other. Most first."""
+        edges = self._layout.edges[:, None]
+        offsets = edges - seen.edges
+        is_same = (np.abs(offsets) <= STANDING).all(axis=2) & (
+            np.abs(self._layout.areas[:, None] / seen.areas - 1) < 0.1
+        )
+        meet = ((edges[..., :2] < seen.edges[:, 2:]) & (edges[..., 2:] > seen.edges[:, :2])).all(axis=2)
+        rows, indices = np.nonzero(meet & ~is_same.any(axis=0) & ~is_same.any(axis=1)[:, None])
+        found = [(outlines[index].area, row, index) for row, index in np.argwhere(is_same).tolist()]
+        for row, index, (x, y) in zip(
+            rows.tolist(), indices.tolist(), offsets[rows, indices, :2].tolist(), strict=True
+        ):
+            found.append(
+                (_common(self._tracks[row].outline.mask, outlines[index].mask, round(x), round(y)), row, index)
+            )
+        return sorted(found, reverse=True)
 
 
-def _common(track: Track, outline: Outline) -> int:
-    """How many pixels an outline shares with where a track should be."""
-    old, (moved_x, moved_y) = track.outline, track.moved.tolist()
-    x, y = round(old.x + moved_x) - outline.x, round(old.y + moved_y) - outline.y
-    first, second = old.mask[max(0, -y) :, max(0, -x) :], outline.mask[max(0, y) :, max(0, x) :]
+def _common(moved: Mask, still: Mask, x: int, y: int) -> int:
+    """How many pixels two masks share, if the first lies at `x` and `y` in the second."""
+    first, second = moved[max(0, -y) :, max(0, -x) :], still[max(0, y) :, max(0, x) :]
     rows, columns = min(len(first), len(second)), min(first.shape[1], second.shape[1])
     return cv2.countNonZero(first[:rows, :columns] & second[:rows, :columns]) if rows and columns else 0

@@ -9,8 +9,8 @@ import numpy as np
 from edge_runtime.config.broker import BrokerConfig
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.config.station import StationConfig
-from edge_runtime.events.messages import Defect
 from edge_runtime.events.reading import Feed
+from edge_runtime.events.state import StationStatus
 from edge_runtime.frames.annotate import save_png
 from edge_runtime.mqtt.subscriber import Subscriber
 from edge_runtime.station.station import run_station
@@ -40,20 +40,19 @@ def record_line(folder: Path, frames: int) -> Path:
     return folder
 
 
-def alerts_from_line(model: Path, frames: Path, broker_url: str, state_dir: Path) -> Iterator[Defect]:
-    """Run a station over `frames`, and yield its defects as a subscriber receives them."""
-    broker = BrokerConfig(url=broker_url, protocol="3.1.1")
-    camera = CameraConfig(source=str(frames), model=model)
-    config = StationConfig(station="demo", state_dir=state_dir, broker=broker, cameras={"loom": camera})
-    feed, count = Feed(), 0
+def news_from_line(model: Path, frames: Path, broker_url: str, state_dir: Path, camera: str) -> Iterator[object]:
+    """Run a station over `frames`, and yield its messages as a subscriber receives them, until it has stopped."""
+    broker, cameras = (
+        BrokerConfig(url=broker_url, protocol="3.1.1"),
+        {camera: CameraConfig(source=str(frames), model=model)},
+    )
+    config, feed = StationConfig(station="demo", state_dir=state_dir, broker=broker, cameras=cameras), Feed()
     with Subscriber(broker) as subscriber, ThreadPoolExecutor(1) as pool:
-        station = pool.submit(run_station, config)
-        while True:
-            finished = station.done()
-            for received in subscriber.messages(timeout_s=2 if finished and count < station.result().defects else 0.1):
+        station, finished = pool.submit(run_station, config), False
+        while not finished:
+            finished = station.done() and bool(station.result())
+            for received in subscriber.messages(timeout_s=2 if finished else 0.1):
                 for news in feed.read(received.topic, received.payload):
-                    if isinstance(news, Defect):
-                        count += 1
-                        yield news
-            if finished:
-                return
+                    if isinstance(news, StationStatus) and news.state == "stopped":
+                        return
+                    yield news

@@ -62,6 +62,11 @@ class SimulatedBelt:
         return folder / "frames"
 
 
+def run_of_mine(count: int) -> list[str]:
+    """The labels of so many lumps: mostly coal, every fourth gangue, and now and then wood."""
+    return ["wood" if number % 25 == 6 else "gangue" if number % 4 == 1 else "coal" for number in range(count)]
+
+
 def save_training_set(folder: Path, counts: Mapping[str, int], seed: int = 0) -> tuple[Path, Path]:
     """Class folders with one lump to a photo, and frames of the empty belt."""
     rng = np.random.default_rng([seed, 1])

@@ -63,12 +63,12 @@ def survey(empty: EmptyFrames, examples: Sequence[Example], good: str | None, pr
 
     belt = empty.learn(4)
     speck = SPECK * belt.shrink**2
-    unsplit = views_by_class(belt, Sizes(least=speck, piece=1e12, most=1e12))
+    unsplit = views_by_class(belt, Sizes(least=speck, piece=math.inf, most=math.inf))
     smaller = _of_the_smaller(unsplit, good, lambda view: view.area)
     shrink = _shrink(
         belt.frame_size, _of_the_smaller(unsplit, good, lambda view: view.area / math.exp(view.traits[LENGTH]))
     )
-    sizes = Sizes(least=max(SPECK * shrink**2, DIRT * smaller), piece=PIECE * smaller, most=1e12)
+    sizes = Sizes(least=max(SPECK * shrink**2, DIRT * smaller), piece=PIECE * smaller, most=math.inf)
     belt = empty.without_phantoms(belt if shrink == belt.shrink else empty.learn(shrink), sizes)
     classes = views_by_class(belt, sizes)
 
@@ -134,5 +134,5 @@ def _have_a_shape(views: Sequence[View]) -> bool:
 def _reaches(outline: Outline) -> NDArray[np.floating]:
     """How far an outline reaches from its centre, in each of DIRECTIONS."""
     angles = np.linspace(0, 2 * np.pi, DIRECTIONS, endpoint=False)
-    points = cv2.convexHull(outline.contour)[:, 0] + np.add((outline.x, outline.y), 0.5) - outline.centre
+    points = cv2.convexHull(outline.contour)[:, 0] + 0.5 - outline.centre
     return np.asarray((points @ [np.cos(angles), np.sin(angles)]).max(axis=0))

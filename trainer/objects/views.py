@@ -99,8 +99,9 @@ def _marked(scene: Scene, box: LabelBox) -> int | None:
     x, y, width, height = np.divide(box, scene.shrink)
     fits = []
     for outline in scene.outlines:
-        left, top = max(0, int(x) - outline.x), max(0, int(y) - outline.y)
-        right, bottom = max(0, int(x + width) + 1 - outline.x), max(0, int(y + height) + 1 - outline.y)
+        left, top, right, bottom = (np.array([x, y, x + width + 1, y + height + 1], int) - outline.edges[:2] * 2).clip(
+            0
+        )
         inside = int(outline.mask[top:bottom, left:right].sum())
         fits.append(inside / (outline.area + width * height))
     return int(np.argmax(fits)) if any(fits) else None

@@ -99,7 +99,7 @@ def test_with_no_good_class_only_the_named_classes_and_foreign_objects_are_defec
     events = run_over(belt, range(0, belt.length, 50), model, tmp_path, broker, collector, reject_classes=["coal"])
     expected = {"coal": ("defect", ["coal"]), "gangue": ("good", ["gangue"]), "wood": ("defect", ["unknown"])}
     assert [(event["verdict"], event["labels"]) for (event,) in events] == [expected[label] for label in LABELS]
-    with pytest.raises(BeltsightError, match="reject_classes names 'cola'. The model's classes are: coal, gangue"):
+    with pytest.raises(BeltsightError, match=r"reject_classes names 'cola'\. The model's classes are: coal, gangue"):
         preflight(station_config(tmp_path, broker.url, {"model": model, "reject_classes": ["cola"]}))
 
 

@@ -28,7 +28,9 @@ def scene_of(discs):
             cut = left < EDGE, top < EDGE, left + width > SIDE - EDGE, top + height > SIDE - EDGE
             centre = tuple(np.argwhere(whole).mean(axis=0)[::-1] + 0.5)
             mask = whole[top : top + height, left : left + width]
-            outlines.append(Outline(left, top, mask, None, area, centre, cut, False, False))
+            outlines.append(
+                Outline((left, top, left + width, top + height), mask, None, area, centre, cut, False, False)
+            )
             traits.append([np.log(max(width, height)), 0, tone, 0])
             shown.append(number)
     return Scene(SMALL, SMALL, 1, (0,), outlines, np.reshape(traits, (-1, 4))), shown

@@ -122,3 +122,10 @@ def test_the_demo_runs_the_whole_job(tmp_path):
     assert "beltsight train PHOTOS" in result.stdout
     assert "Traceback" not in result.stderr
     assert len(list((tmp_path / "beltsight-demo" / "alerts").iterdir())) == 3
+
+
+def test_the_demo_sorts_loose_objects(tmp_path):
+    command = [*BELTSIGHT, "demo", "--objects", "--frames", "8"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert re.findall(r"demo/belt  DEFECT (\w+)", result.stdout) == ["gangue", "gangue", "unknown"]
+    assert "yield 62.5%" in result.stdout and "gave 8 verdicts" in result.stdout

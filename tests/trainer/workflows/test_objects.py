@@ -138,7 +138,7 @@ def test_objects_with_a_shape_are_aligned_and_their_faults_placed_in_the_frame(t
 def test_a_belt_that_is_not_empty_and_photos_without_objects_are_refused(lump_photos, tmp_path):
     photos, empty = lump_photos
     save_png(MIXED.frame(TRAVEL), shutil.copytree(empty, tmp_path / "empty") / "full.png")
-    with pytest.raises(BeltsightError, match="is not empty. 1 of 7 frames"):
+    with pytest.raises(BeltsightError, match=r"is not empty\. 1 of 7 frames"):
         train(photos, tmp_path / "m.onnx", quick(tmp_path / "empty", good="coal"))
     shutil.copytree(empty, tmp_path / "photos/good")
     with pytest.raises(BeltsightError, match="no whole object was found"):
