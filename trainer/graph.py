@@ -90,6 +90,12 @@ class Graph:
             self.nodes, self.fresh_name("graph"), all_inputs, _described(outputs), self.initializers
         )
 
+    def subgraph(self, body: "Graph", inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]) -> onnx.GraphProto:
+        """The finished `body`. Those of its constants that belong at the top of the model move into this graph."""
+        self.initializers += filter(_belongs_at_the_top, body.initializers)
+        body.initializers = list(itertools.filterfalse(_belongs_at_the_top, body.initializers))
+        return body.to_proto(inputs, outputs)
+
     def to_model(
         self, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor], metadata: dict[str, str] | None = None
     ) -> bytes:
@@ -108,6 +114,14 @@ class Graph:
     ) -> None:
         names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
         self.nodes.append(helper.make_node(op_type, names, outputs, **attributes))
+
+
+def _belongs_at_the_top(tensor: onnx.TensorProto) -> bool:
+    """Those that the file format names, which are dotted, since readers look for them there.
+
+    And the large 8-bit matrices, of which onnxruntime would keep a further copy inside a loop.
+    """
+    return ("." in tensor.name and "/" not in tensor.name) or tensor.data_type == onnx.TensorProto.INT8
 
 
 def _described(tensors: Mapping[str, Tensor]) -> list[onnx.ValueInfoProto]:

@@ -25,8 +25,8 @@ from trainer.scorers.training_set import Resumption
 from trainer.selection.good_sample import GoodSample
 from trainer.selection.metrics import Outcome
 
-STATE_VERSION = 2
-"""Only a part's state needs it. The others are still written as format 1."""
+STATE_VERSION = 3
+"""A state is written in the oldest format that can hold it: 2 for a part, and 3 for a cascade."""
 _TABLE_ARRAYS = {
     "take_image": "copy_image",
     "mirrored": "mirrored",
@@ -104,12 +104,14 @@ def _write_state(state: TrainingState, path: Path) -> None:
         outcomes=state.outcomes,
     )
     arrays: dict[str, Any] = {
-        "version": STATE_VERSION if state.descriptor.alignment else 1,
+        "version": 3 if state.descriptor.second_stage else 2 if state.descriptor.alignment else 1,
         "header": np.frombuffer(header.model_dump_json().encode(), np.uint8),
         "descriptor": np.frombuffer(state.descriptor.content, np.uint8),
         **{name: getattr(state.table, field) for name, field in _TABLE_ARRAYS.items()},
         **{f"features.{source.name}": rows for source, rows in state.table.features.items()},
     }
+    if state.descriptor.second_stage:
+        arrays["second_stage"] = np.frombuffer(state.descriptor.second_stage, np.uint8)
     for source, (normaliser, ilda) in state.resumption.learnt.items():
         arrays |= _under(f"ilda.{source.name}", ilda.to_arrays()) | _under(f"sphere.{source.name}", vars(normaliser))
     if sample := state.good_sample:
@@ -159,7 +161,10 @@ def _parse(arrays: Arrays) -> TrainingState:
     for source in features:
         if ilda := _below(f"ilda.{source.name}", arrays):
             learnt[source] = Normaliser(**_below(f"sphere.{source.name}", arrays)), ILDA.from_arrays(ilda)
-    descriptor = Descriptor(header.descriptor, header.cell, arrays["descriptor"].tobytes(), header.alignment)
+    second_stage = arrays["second_stage"].tobytes() if "second_stage" in arrays else None
+    descriptor = Descriptor(
+        header.descriptor, header.cell, arrays["descriptor"].tobytes(), header.alignment, second_stage
+    )
     resumption, sample = Resumption(len(table.images), learnt), _below("sample", arrays)
     good_sample = _parse_sample(sample, header.sources) if sample else None
     return TrainingState(header.id, descriptor, header.classes, table, resumption, header.outcomes, good_sample)

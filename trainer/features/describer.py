@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import onnxruntime as ort
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from edge_runtime.frames.prepare import FrameSpec, Pixels
 from edge_runtime.model.regions import box_in_frame
@@ -14,7 +14,7 @@ from edge_runtime.model.session import CPU, open_session
 from trainer.features.alignment import ALIGNED_CELL
 from trainer.features.descriptor import Descriptor
 from trainer.features.sources import FeatureSource
-from trainer.features.windows import add_windows
+from trainer.features.windows import Results, add_windows
 from trainer.graph import Graph
 
 CUDA = "CUDAExecutionProvider"
@@ -56,18 +56,21 @@ class Describer:
         graph = Graph()
         self._sources: list[FeatureSource] = []
 
-        def describe(body: Graph, window: str) -> list[tuple[str, DTypeLike]]:
+        def describe(body: Graph, window: str, _turn: str) -> Results:
             sources, placed = descriptor.add_with_pose(body, window)
+            sources |= descriptor.add_second_stage(body, window)
             self._sources += sources
             return [
                 (name, "f") for name in (*(source.spread(body, source.rows) for source in sources.values()), *placed)
             ]
 
-        windows = add_windows(graph, frame, descriptor.cell, describe, usual_size)
+        windows = add_windows(graph, frame, descriptor.cell, usual_size)
+        numbers = windows.add_numbers(graph)
+        results = windows.add_loop(graph, numbers, describe)
         content = graph.to_model(
             {"frame": (np.uint8, ["height", "width", frame.channels])},
-            dict.fromkeys((windows.origins, windows.size), (np.int64, None))
-            | dict.fromkeys(windows.results, ("f", None)),
+            dict.fromkeys((windows.add_origins(graph, numbers), windows.size), (np.int64, None))
+            | dict.fromkeys(results, ("f", None)),
         )
         provider = CUDA if device == "cuda" and CUDA in ort.get_available_providers() else CPU
         self._session = open_session(content, descriptor.name, provider=provider)

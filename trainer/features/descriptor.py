@@ -1,6 +1,6 @@
 """The descriptors by name. Each is a graph from one window of a frame to its features."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,14 +10,17 @@ import onnx
 from edge_runtime.errors import BeltsightError
 from trainer.backbones import weights
 from trainer.backbones.dinov2 import DinoV2
+from trainer.backbones.exact_dinov2 import ExactDinoV2
 from trainer.backbones.filter_bank import add_filter_bank
-from trainer.backbones.grid import CELL, average, mirror
+from trainer.backbones.grid import CELL, WINDOW_CELLS, average, mirror
 from trainer.backbones.mobilenet import STAGES, MobileNet
 from trainer.backbones.own_backbone import add_own_backbone
 from trainer.features.alignment import Alignment
 from trainer.features.sources import (
     DINOV2_BLOCKS,
     DINOV2_DEEP,
+    DINOV2_FINE,
+    DINOV2_HALVED,
     FILTERS,
     HUE,
     LEVEL,
@@ -31,6 +34,8 @@ from trainer.features.sources import (
 from trainer.graph import Graph, Tensor
 
 NAMES = ("balanced", "accurate", "fast", "texture", "pixels")
+CASCADES = ("balanced", "accurate")
+"""Those that have a second stage, for a surface with a good class."""
 DINOV2_BLOCK, DINOV2_DEEP_BLOCK = 6, 10
 DINOV2_CLASSIFIER_BLOCKS = (5, 8, 12)
 """The last blocks say what a picture is of, and not where it is flawed. Only a plain classifier pays for them."""
@@ -71,22 +76,35 @@ class Descriptor:
     content: bytes
     alignment: Alignment | None = None
     """Only for a part, whose window is the whole frame and whose cells lie on the part."""
+    second_stage: bytes | None = None
+    """For a cascade, a file like `content` with the sources that only doubtful windows need."""
 
     def add(self, graph: Graph, window: str) -> dict[FeatureSource, SourceRows]:
-        """Write the descriptor into `graph`."""
+        """Write the descriptor into `graph`, without any second stage."""
         return self.add_with_pose(graph, window)[0]
 
     def add_with_pose(self, graph: Graph, window: str) -> tuple[dict[FeatureSource, SourceRows], list[str]]:
         """Like `add`, with the names of a part's POSE and MATCH. A surface has neither."""
-        own = onnx.load_from_string(self.content).graph
-        outputs = dict(zip((output.name for output in own.output), graph.inline(own, window), strict=True))
+        outputs = _inlined(graph, self.content, window)
         placed = [outputs.pop(name) for name in (POSE, MATCH) if self.alignment]
-        sources = {
-            SOURCES[name]: SourceRows(rows, outputs.get(name + _ROW_OF_CELL))
-            for name, rows in outputs.items()
-            if not name.endswith(_ROW_OF_CELL)
-        }
-        return sources, placed
+        return _by_source(outputs), placed
+
+    def add_second_stage(self, graph: Graph, window: str) -> dict[FeatureSource, SourceRows]:
+        """Write the second stage into `graph`, if there is one."""
+        return _by_source(_inlined(graph, self.second_stage, window)) if self.second_stage else {}
+
+
+def _inlined(graph: Graph, content: bytes, window: str) -> dict[str, str]:
+    own = onnx.load_from_string(content).graph
+    return dict(zip((output.name for output in own.output), graph.inline(own, window), strict=True))
+
+
+def _by_source(outputs: Mapping[str, str]) -> dict[FeatureSource, SourceRows]:
+    return {
+        SOURCES[name]: SourceRows(rows, outputs.get(name + _ROW_OF_CELL))
+        for name, rows in outputs.items()
+        if not name.endswith(_ROW_OF_CELL)
+    }
 
 
 def build_descriptor(
@@ -96,18 +114,28 @@ def build_descriptor(
 
     `plain` says that it is for a plain classifier.
     """
-    graph = Graph()
-    image = add_image(graph, channels)
+    window: dict[str, Tensor] = {"window": (np.uint8, ["height", "width", channels])}
+    graph, cell = Graph(), round(CELL / scale)
     if name == "pixels":
-        small = graph.op("Resize", image, "", "", [1, channels, *PIXELS_SHAPE], mode="linear", antialias=1)
+        shape = [1, channels, *PIXELS_SHAPE]
+        small = graph.op("Resize", add_image(graph, channels), "", "", shape, mode="linear", antialias=1)
         outputs = {graph.op("Flatten", small, name=source.name): _MATRIX for source in (LEVEL, POOLED)}
-    else:
-        if scale > 1:
-            image = graph.op("Resize", image, "", [1.0, 1.0, scale, scale], mode="linear")
-        grids = add_grids(graph, average(graph, image, round(1 / scale)), name, channels, weight_files, plain)
-        outputs = add_rows(graph, grids)
-    content = graph.to_model({"window": (np.uint8, ["height", "width", channels])}, outputs)
-    return Descriptor(Path(name).name, None if name == "pixels" else round(CELL / scale), content)
+        return Descriptor(name, None, graph.to_model(window, outputs))
+    image = _add_scaled_image(graph, channels, scale)
+    if plain or name not in CASCADES:
+        grids = add_grids(graph, image, name, channels, weight_files, plain)
+        return Descriptor(Path(name).name, cell, graph.to_model(window, add_rows(graph, grids)))
+    first = add_rows(graph, _add_first_stage(graph, image, name, channels, weights.MOBILENET.load(weight_files)))
+    other, learnt = Graph(), weights.DINOV2_SMALL.load(weight_files)
+    second = _add_second_stage(other, _add_scaled_image(other, channels, scale), name, channels, learnt)
+    return Descriptor(name, cell, graph.to_model(window, first), second_stage=other.to_model(window, second))
+
+
+def _add_scaled_image(graph: Graph, channels: int, scale: float) -> str:
+    image = add_image(graph, channels)
+    if scale > 1:
+        return graph.op("Resize", image, "", [1.0, 1.0, scale, scale], mode="linear")
+    return average(graph, image, round(1 / scale))
 
 
 def add_image(graph: Graph, channels: int) -> str:
@@ -120,22 +148,51 @@ def add_image(graph: Graph, channels: int) -> str:
 def add_grids(
     graph: Graph, image: str, name: str, channels: int, weight_files: Sequence[Path], plain: bool = False
 ) -> Grids:
-    """The feature maps of the descriptor `name`. The first has one place for each cell."""
+    """The feature maps of the descriptor `name`, where it is no cascade. The first has one place for each cell."""
     if name not in NAMES:
         if not name.lower().endswith(".onnx"):
             raise BeltsightError(f"There is no descriptor {name!r}. Choose {', '.join(NAMES)}, or give an .onnx file.")
         return [(OWN_BACKBONE, add_own_backbone(graph, image, channels, Path(name)))]
-    filters, tone = add_filter_bank(graph, image, channels)
-    grids: Grids = [(FILTERS, filters)]
-    if channels == 3:
-        grids.append((HUE, graph.cut(tone, 1, 3, axis=1)))
+    grids = _add_filters(graph, image, channels)
     if name == "fast":
-        grids += _add_halved_mobilenet(graph, image, channels, weights.MOBILENET.load(weight_files))
+        grids += _add_halved_mobilenet(graph, image, channels, weights.MOBILENET.load(weight_files), deep=False)
     elif name != "texture":
         grids += _add_mobilenet(graph, image, channels, weights.MOBILENET.load(weight_files), plain)
     if name == "accurate":
         grids += _add_dinov2(graph, image, channels, weights.DINOV2_SMALL.load(weight_files), plain)
     return grids
+
+
+def _add_first_stage(graph: Graph, image: str, name: str, channels: int, learnt: weights.Weights) -> Grids:
+    grids = _add_filters(graph, image, channels)
+    if name == "accurate":
+        return grids + _add_mobilenet(graph, image, channels, learnt, plain=False)
+    return grids + _add_halved_mobilenet(graph, image, channels, learnt, deep=True)
+
+
+def _add_second_stage(graph: Graph, image: str, name: str, channels: int, learnt: weights.Weights) -> dict[str, Tensor]:
+    network = ExactDinoV2(graph, learnt, channels)
+    halved = network.block_outputs(_add_halved(graph, image), tuple(DINOV2_HALVED), WINDOW_CELLS // 2)
+    grids = list(zip(DINOV2_HALVED.values(), halved, strict=True))
+    if name == "accurate":
+        grids.append((DINOV2_FINE, *network.block_outputs(image, (DINOV2_BLOCK,))))
+    outputs: dict[str, Tensor] = {}
+    for source, grid in grids:
+        rows = graph.op("Flatten", grid, axis=2)
+        if source.centred:
+            rows = graph.op("Sub", rows, graph.op("ReduceMean", rows, [1]))
+        outputs |= _add_source(graph, source, rows, grid, graph.op("Div", graph.op("Shape", image), CELL))
+    return outputs
+
+
+def _add_filters(graph: Graph, image: str, channels: int) -> Grids:
+    filters, tone = add_filter_bank(graph, image, channels)
+    return [(FILTERS, filters), *([(HUE, graph.cut(tone, 1, 3, axis=1))] if channels == 3 else [])]
+
+
+def _add_halved(graph: Graph, image: str) -> str:
+    """The padding completes DINOv2's last patch where the cells are odd in number, and is otherwise unused."""
+    return average(graph, mirror(graph, image, 0, CELL), 2)
 
 
 def _add_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weights, plain: bool) -> Grids:
@@ -156,16 +213,16 @@ def _add_dinov2(graph: Graph, image: str, channels: int, learnt: weights.Weights
         zip((DINOV2_BLOCKS[block] for block in blocks), network.block_outputs(image, blocks), strict=True)
     )
     if not plain:
-        # The padding completes the last patch where the cells are odd in number, and is otherwise unused.
-        (deep,) = network.block_outputs(average(graph, mirror(graph, image, 0, CELL), 2), (DINOV2_DEEP_BLOCK,))
+        (deep,) = network.block_outputs(_add_halved(graph, image), (DINOV2_DEEP_BLOCK,))
         grids.append((DINOV2_DEEP, graph.op("Div", deep, graph.op("ReduceL2", deep, [1]))))
     return grids
 
 
-def _add_halved_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weights) -> Grids:
+def _add_halved_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weights, deep: bool) -> Grids:
     """The filter bank sees the fine detail, so the network can work on the halved image at a quarter of the cost."""
-    _, *stages = MobileNet(graph, learnt, STAGES[:3]).stage_outputs(average(graph, image, 2), channels)
-    return [(MOBILENET, graph.op("Concat", *(average(graph, x, CELL // 2 // stride) for x, stride in stages), axis=1))]
+    stages = MobileNet(graph, learnt, STAGES[: 5 if deep else 3]).stage_outputs(average(graph, image, 2), channels)
+    maps = [average(graph, x, CELL // 2 // stride) for x, stride in stages]
+    return [(MOBILENET, graph.op("Concat", *maps[1:3], axis=1)), *([(MOBILENET_DEEP, maps[4])] if deep else [])]
 
 
 def add_rows(graph: Graph, grids: Grids) -> dict[str, Tensor]:
@@ -180,19 +237,25 @@ def add_rows(graph: Graph, grids: Grids) -> dict[str, Tensor]:
             statistics.append(graph.op("Sqrt", graph.op("ReduceMean", graph.op("Mul", rows, rows), [1])))
             statistics += [graph.op(extreme, features, [1]) for extreme in ("ReduceMax", "ReduceMin")]
         if source:
-            outputs[graph.op("Transpose", rows, name=source.name)] = _MATRIX
-        if source and source.rows == "block":
-            outputs[_add_row_of_cell(graph, grid, grids[0][1], source.name + _ROW_OF_CELL)] = np.int64, [None]
+            outputs |= _add_source(graph, source, rows, grid, graph.op("Shape", grids[0][1]))
     for summary, parts in ((LEVEL, means), (POOLED, means + statistics)):
         outputs[graph.op("Reshape", graph.op("Concat", *parts, axis=0), [1, -1], name=summary.name)] = _MATRIX
     return outputs
 
 
+def _add_source(graph: Graph, source: FeatureSource, rows: str, grid: str, cells: str) -> dict[str, Tensor]:
+    """A source's outputs, from its `rows` (features, places) on `grid`. `cells` is the shape of a map of cells."""
+    outputs = {graph.op("Transpose", rows, name=source.name): _MATRIX}
+    if source.rows == "block":
+        outputs[_add_row_of_cell(graph, graph.op("Shape", grid), cells, source.name + _ROW_OF_CELL)] = np.int64, [None]
+    return outputs
+
+
 def _add_row_of_cell(graph: Graph, deep: str, cells: str, name: str) -> str:
-    """For each place in the grid `cells`, the place in the grid `deep` that covers it."""
+    """For each place in a map of the shape `cells`, the place in one of the shape `deep` that covers it."""
     places = []
     for axis in (2, 3):
-        count, deep_count = (graph.op("Gather", graph.op("Shape", grid), axis) for grid in (cells, deep))
+        count, deep_count = (graph.op("Gather", shape, axis) for shape in (cells, deep))
         places.append(
             graph.op("Min", graph.op("Div", graph.op("Range", 0, count, 1), 2), graph.op("Sub", deep_count, 1))
         )

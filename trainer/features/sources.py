@@ -21,9 +21,10 @@ class FeatureSource:
     preferred_method : the discriminant's method under `--method auto`, unless another is clearly better
     whitened : whether novelty is measured after whitening, or in the features' own unit
     locates_defects : whether its novelty helps to pick the cells that stand for a photo's defect
-    is_network_layer : whether it comes from a network. Layers mostly repeat each other, so they share their weight.
-    prior_auroc : the AUROC that its scorers are assumed to have, until enough defects show their own
-    novelty_weight : the factor on its novelty's fusion weight, which is under 1 where other scorers repeat it
+    prototypes : how many rows stand for good product in its novelty. A quarter of them are the rarest rows.
+    weight : the fusion weight of its scorers. At 0, they only raise their own alarms.
+    novelty_weight : the factor on that for its novelty, which is under 1 where its discriminant repeats it
+    second_stage : whether a model computes it only for the windows that its other sources leave in doubt
     deviation_weight : how much it counts in recognising a type of defect or a harmless mark
     alarm_gain : the factor on its scorers' z, which is over 1 where nothing else would see what they do
     """
@@ -35,9 +36,10 @@ class FeatureSource:
     preferred_method: str = "ilda"
     whitened: bool = True
     locates_defects: bool = True
-    is_network_layer: bool = False
-    prior_auroc: float = 0.75
+    prototypes: int = 64
+    weight: float = 1
     novelty_weight: float = 0.6
+    second_stage: bool = False
     deviation_weight: float = 1
     alarm_gain: float = 1
 
@@ -60,44 +62,42 @@ FILTERS = _declare(FeatureSource("filters", centred=True, preferred_method="kcca
 """The filter bank's responses. A spot may be bright or dark, which takes a kernel to learn."""
 
 HUE = _declare(
-    FeatureSource("hue", scorers=(NOVELTY,), whitened=False, locates_defects=False, prior_auroc=0.5, deviation_weight=0)
+    FeatureSource("hue", scorers=(NOVELTY,), whitened=False, locates_defects=False, weight=0, deviation_weight=0)
 )
 """Each cell's own two hues, as logarithms. Among the many other features, a foreign colour would hardly count.
 On a plain product, whitening would blow the least drift of a lamp up into an alarm."""
 
 # On a network's many features a linear method does as well as a kernel, and ILDA is the quickest to fit and to teach.
-MOBILENET = _declare(FeatureSource("mobilenet", centred=True, is_network_layer=True))
-MOBILENET_DEEP = _declare(FeatureSource("mobilenet_deep", "block", is_network_layer=True))
-DINOV2_BLOCKS = {
-    block: _declare(FeatureSource(f"dinov2_{block}", centred=True, is_network_layer=True)) for block in (5, 6, 8, 12)
+MOBILENET = _declare(FeatureSource("mobilenet", centred=True, weight=0.5))
+MOBILENET_DEEP = _declare(FeatureSource("mobilenet_deep", "block", weight=0.75))
+OWN_BACKBONE = _declare(FeatureSource("backbone", centred=True))
+
+DINOV2_HALVED = {
+    block: _declare(FeatureSource(f"dinov2_halved_{block}", "block", whitened=False, prototypes=256, second_stage=True))
+    for block in (9, 12)
 }
-DINOV2_DEEP = _declare(FeatureSource("dinov2_deep", "block", is_network_layer=True))
-OWN_BACKBONE = _declare(FeatureSource("backbone", centred=True, is_network_layer=True))
+"""DINOv2 was trained so that plain distances between its features mean something, and many prototypes beat whitening."""
+DINOV2_FINE = _declare(FeatureSource("dinov2_fine", centred=True, weight=1.5, second_stage=True))
+DINOV2_BLOCKS = {block: _declare(FeatureSource(f"dinov2_{block}", centred=True)) for block in (5, 6, 8, 12)}
+DINOV2_DEEP = _declare(FeatureSource("dinov2_deep", "block"))
+"""These two run on every window: of a plain classifier, or of a part of no fixed shape."""
 
 # These need every cell of a window, in order, and so they are only for aligned parts.
 PART, PART_FINE, PART_DINOV2 = (
-    _declare(FeatureSource(name, scorers=(PLACE, DISCRIMINANT), prior_auroc=prior, novelty_weight=1))
-    for name, prior in (("part", 0.9), ("part_fine", 0.85), ("part_dinov2", 0.9))
+    _declare(FeatureSource(name, scorers=(PLACE, DISCRIMINANT), weight=weight, novelty_weight=1))
+    for name, weight in (("part", 2), ("part_fine", 1.5), ("part_dinov2", 2))
 )
 PART_COLOUR = _declare(
-    FeatureSource("part_colour", scorers=(PLACE,), locates_defects=False, prior_auroc=0.6, novelty_weight=1)
+    FeatureSource("part_colour", scorers=(PLACE,), locates_defects=False, weight=0.4, novelty_weight=1)
 )
 """A network goes by shapes, and hardly minds a component of the wrong colour."""
-SHAPELESS = _declare(FeatureSource("shapeless", scorers=(PLACE, DISCRIMINANT), is_network_layer=True))
-SHAPELESS_FINE = _declare(FeatureSource("shapeless_fine", is_network_layer=True))
+SHAPELESS = _declare(FeatureSource("shapeless", scorers=(PLACE, DISCRIMINANT), weight=0.5))
+SHAPELESS_FINE = _declare(FeatureSource("shapeless_fine", weight=0.5))
 """PART and PART_FINE, where a place says little of what belongs there."""
-SPECKS = _declare(FeatureSource("specks", scorers=(ENVELOPE,), prior_auroc=0.5, novelty_weight=0.1, alarm_gain=2.5))
+SPECKS = _declare(FeatureSource("specks", scorers=(ENVELOPE,), weight=0, alarm_gain=2.5))
 
 LEVEL = _declare(
-    FeatureSource(
-        "level",
-        "window",
-        scorers=(NOVELTY,),
-        locates_defects=False,
-        prior_auroc=0.5,
-        novelty_weight=1,
-        deviation_weight=0.5,
-    )
+    FeatureSource("level", "window", scorers=(NOVELTY,), locates_defects=False, weight=0, deviation_weight=0.5)
 )
 """The window's mean features, which the centred sources have had subtracted. It counts half in recognising a defect,
 because it varies more than its few samples show."""

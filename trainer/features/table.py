@@ -151,6 +151,15 @@ class Table:
         """Each copy's greatest value."""
         return np.maximum.reduceat(cell_values, starts_of(self.cell_copy))
 
+    def per_window(self, cell_values: NDArray[np.floating]) -> NDArray[np.floating]:
+        """Each window's greatest value."""
+        return np.maximum.reduceat(cell_values, starts_of(self.cell_window))
+
+    def window_means(self, cell_values: Features) -> Features:
+        """For each cell, the mean value in its window, as the cells that were drawn at random show it."""
+        sums, counts = (np.bincount(self.cell_window, x * self.typical) for x in (cell_values, 1))
+        return (sums / counts)[self.cell_window]
+
 
 def starts_of(owners: Indices) -> Indices:
     """Where each run of equal values begins."""

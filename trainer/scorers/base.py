@@ -49,9 +49,9 @@ class Scorer(ABC):
         return self.source, self.method
 
     @property
-    def prior_weight(self) -> float:
-        """The factor on its fusion weight, which is under 1 if it mostly repeats other scorers."""
-        return 1
+    def weight(self) -> float:
+        """Its fusion weight."""
+        return self.source.weight
 
     def min_spread(self, usual_evidence: float) -> float:
         """The least spread that fusion assumes of its evidence on good frames, however alike they are."""

@@ -16,9 +16,8 @@ from trainer.scorers.training_set import Screening, TrainingSet
 
 MAX_TYPICAL = 6000
 SHRINKAGE = 0.3
-PROTOTYPES = 48
-RARE_PROTOTYPES = 16
-"""Of the good rows that the others cover worst: a seam or a printed mark that belongs to the product."""
+RARE_SHARE = 0.25
+"""This share of the prototypes are the good rows that the others cover worst: a seam or a printed mark that belongs to the product."""
 
 
 @dataclass(frozen=True)
@@ -31,12 +30,12 @@ class Distance(Scorer):
         return f"{self.source.name}_{self.method}"
 
     @property
-    def prior_weight(self) -> float:
-        return self.source.novelty_weight
+    def weight(self) -> float:
+        return self.source.weight * self.source.novelty_weight
 
     def min_spread(self, usual_evidence: float) -> float:
-        """A whitened distance has no unit, so its least spread is a share of its size."""
-        return MIN_SPREAD * usual_evidence if self.source.whitened else MIN_SPREAD
+        """A distance over many features has no unit, so its least spread is a share of its size."""
+        return MIN_SPREAD * max(usual_evidence, 1)
 
     @property
     @abstractmethod
@@ -57,7 +56,8 @@ class Novelty(Distance):
     """The distance from `(x - mean) @ whitening` to the nearest of `prototypes`."""
 
     mean: Features
-    whitening: Features
+    whitening: Features | None
+    """None where the features keep their own unit."""
     prototypes: Features
 
     @property
@@ -65,7 +65,7 @@ class Novelty(Distance):
         return len(self.mean)
 
     def whiten(self, rows: Features) -> Features:
-        return (rows - self.mean) @ self.whitening
+        return rows - self.mean if self.whitening is None else (rows - self.mean) @ self.whitening
 
     def whiten_cells(self, table: Table, cells: Indices) -> Features:
         return self.whiten(table.features[self.source][table.cell_window[cells] if self.source.per_window else cells])
@@ -76,7 +76,10 @@ class Novelty(Distance):
     def add_evidence(self, window: WindowGraph, centre: float, spread: float) -> str:
         graph = window.graph
         centred = graph.op("Sub", window.sources[self.source].rows, graph.constant(self.mean, f"{self.name}.mean"))
-        white = graph.op("MatMul", centred, graph.constant(self.whitening / spread, f"{self.name}.whitening"))
+        if self.whitening is None:
+            white = graph.op("Mul", centred, 1 / spread)
+        else:
+            white = graph.op("MatMul", centred, graph.constant(self.whitening / spread, f"{self.name}.whitening"))
         closeness = add_closeness(graph, white, self.prototypes / spread, f"{self.name}.prototypes")
         squares = graph.op("ReduceSumSquare", white, [1])
         window.whitened[self.source] = Whitened(white, squares, spread)
@@ -89,12 +92,12 @@ def fit_novelty(training: TrainingSet, source: FeatureSource) -> Iterator[Novelt
     rows = training.table.features[source]
     typical = rows[at_most(training.typical_rows(source), MAX_TYPICAL)]
     mean = typical.mean(axis=0)
-    whitening = _whitening(typical - mean, spread_of(typical)) if source.whitened else np.eye(len(mean), dtype="f")
-    prototypes = condense((typical - mean) @ whitening, min(PROTOTYPES, len(typical)))
-    novelty = Novelty(source, NOVELTY, mean, whitening, prototypes)
+    whitening = _whitening(typical - mean, spread_of(typical)) if source.whitened else None
+    novelty, count = Novelty(source, NOVELTY, mean, whitening, typical[:0]), round(RARE_SHARE * source.prototypes)
+    prototypes = condense(novelty.whiten(typical), min(source.prototypes - count, len(typical)))
+    novelty = replace(novelty, prototypes=prototypes)
     training.screenings[source] = Screening(novelty.whiten_cells, novelty.evidence(rows))
-    count = RARE_PROTOTYPES if training.learns_unusual else 0
-    rare = farthest(novelty.whiten(rows[training.hard_rows(source)]), prototypes, count)
+    rare = farthest(novelty.whiten(rows[training.hard_rows(source)]), prototypes, count * training.learns_unusual)
     yield replace(novelty, prototypes=np.concatenate([prototypes, rare]))
 
 

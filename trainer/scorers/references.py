@@ -43,7 +43,8 @@ def condense(samples: Features, count: int) -> Features:
 def farthest(samples: Features, references: Features, count: int) -> Features:
     """The `count` samples that `references` cover worst, each chosen with the earlier ones in place."""
     gaps, chosen = squared_distances(samples, references).min(axis=1), []
+    squares = np.einsum("ij,ij->i", samples, samples)
     for _ in range(count):
         chosen.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, squared_distances(samples, samples[chosen[-1:]])[:, 0])
+        gaps = np.minimum(gaps, squares - 2 * (samples @ samples[chosen[-1]]) + squares[chosen[-1]])
     return samples[chosen]

@@ -8,7 +8,7 @@ import numpy as np
 
 from trainer.data.example import Classes
 from trainer.features.sources import FeatureSource
-from trainer.features.table import Features, Indices, Mask, Table, at_most, starts_of, strongest
+from trainer.features.table import Features, Indices, Mask, Table, at_most, strongest
 from trainer.methods import ILDA
 from trainer.scorers.base import Key
 from trainer.scorers.normaliser import Normaliser
@@ -118,5 +118,4 @@ class TrainingSet:
     @cached_property
     def window_suspicion(self) -> Features:
         """Each window's greatest suspicion, among the cells that may show the defect."""
-        suspicion = np.where(self.table.candidate, self.cell_suspicion, -np.inf)
-        return np.maximum.reduceat(suspicion, starts_of(self.table.cell_window))
+        return self.table.per_window(np.where(self.table.candidate, self.cell_suspicion, -np.inf))

@@ -4,7 +4,9 @@ A faint hole and a gross one depart from good product in the same direction, and
 told apart by direction, which a discriminant's margins, made for telling good from bad, do not keep.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -46,16 +48,25 @@ class TypeClassifier:
         return graph.op("Concat", graph.op("Div", best, length), unknown, axis=1)
 
 
-def fit_type_classifier(table: Table, labels: Mask, scores: Features, deviation: Deviation) -> TypeClassifier:
-    """Learn from the best-scoring cells of each type. `labels` is (cells, types)."""
-    references, reached = np.zeros((labels.shape[1], TYPE_REFERENCES, sum(deviation.widths))), []
-    groups = np.unique([image.group for image in table.images], return_inverse=True)[1][table.copy_image]
-    for kind, cells in enumerate(find_exemplars(table, labels, scores, lambda cells: deviation.of_cells(table, cells))):
+def fit_type_classifiers(
+    table: Table, labels: Mask, scores: Features, deviations: Sequence[Deviation]
+) -> list[TypeClassifier]:
+    """One for each stage's deviation, from the best-scoring cells of each type. `labels` is (cells, types).
+
+    A window's class scores are the mean of the stages', so they share one likeness.
+    """
+    references = [np.zeros((labels.shape[1], TYPE_REFERENCES, sum(each.widths))) for each in deviations]
+    groups, reached = np.unique([image.group for image in table.images], return_inverse=True)[1][table.copy_image], []
+    for kind, cells in enumerate(find_exemplars(table, labels, scores, partial(deviations[0].of_cells, table))):
         if len(cells):
-            directions, copies = unit(deviation.of_cells(table, cells)), table.cell_copy[cells]
-            references[kind] = unit(condense(directions, TYPE_REFERENCES))
+            copies, cosines = table.cell_copy[cells], []
             peaks = strongest(np.arange(len(cells)), copies, scores[cells], 1)
             apart = groups[copies[peaks], None] != groups[copies]
-            reached += (directions[peaks] @ directions.T * apart).max(axis=1)[apart.any(axis=1)].tolist()
+            for deviation, own in zip(deviations, references, strict=True):
+                directions = unit(deviation.of_cells(table, cells))
+                own[kind] = unit(condense(directions, TYPE_REFERENCES))
+                cosines.append((directions[peaks] @ directions.T * apart).max(axis=1))
+            reached += np.mean(cosines, axis=0)[apart.any(axis=1)].tolist()
     likeness = LIKENESS_SHARE * np.quantile(reached, 0.1) if reached else UNCALIBRATED_LIKENESS
-    return TypeClassifier(deviation, references, float(np.clip(likeness, *LIKENESS_RANGE)))
+    likeness = float(np.clip(likeness, *LIKENESS_RANGE))
+    return [TypeClassifier(*each, likeness) for each in zip(deviations, references, strict=True)]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.model.metadata import ModelInfo
@@ -12,7 +11,7 @@ from trainer.features.describer import Described
 from trainer.features.descriptor import Descriptor
 from trainer.features.sources import POOLED
 from trainer.features.table import Features, Mask, starts_of
-from trainer.features.windows import add_windows
+from trainer.features.windows import Results, add_windows
 from trainer.graph import Graph, Tensor
 from trainer.methods.multilabel import decide_labels
 from trainer.progress import ProgressBar, silent
@@ -44,11 +43,12 @@ class Classifier(Model):
     def add_outputs(self, graph: Graph, descriptor: Descriptor, info: ModelInfo) -> dict[str, Tensor]:
         (discriminant,) = self.scorers
 
-        def per_window(body: Graph, pixels: str) -> list[tuple[str, DTypeLike]]:
+        def per_window(body: Graph, pixels: str, _turn: str) -> Results:
             window = WindowGraph(body, descriptor.add(body, pixels))
             return [(discriminant.add_margins(window), "f"), (window.projected[discriminant.source], "f")]
 
-        margins, projected = add_windows(graph, info.frame, descriptor.cell, per_window).results
+        windows = add_windows(graph, info.frame, descriptor.cell)
+        margins, projected = windows.add_loop(graph, windows.add_numbers(graph), per_window)
         graph.op("ReduceMean", margins, [0, 1], keepdims=0, name="class_scores")
         graph.op("ReduceMax", "class_scores", keepdims=0, name="score")
         graph.op("Identity", np.array(True), name="defect")

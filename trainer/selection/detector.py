@@ -1,74 +1,78 @@
-"""The detector, which tells good from defective and says where and of which type: its fit, NumPy and ONNX forms."""
+"""The detector, which tells good from defective and says where and of which type: its NumPy and ONNX forms."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from edge_runtime.model.metadata import DEFAULT_SHARD, SHARD, THRESHOLD, ModelInfo
 from trainer.features.alignment import ALIGNED_CELL
 from trainer.features.describer import Described
 from trainer.features.descriptor import Descriptor
-from trainer.features.sources import PART, POOLED, FeatureSource
-from trainer.features.table import Features, Indices, Mask, Table, strongest
-from trainer.features.windows import add_windows
+from trainer.features.sources import POOLED, FeatureSource
+from trainer.features.table import Features
+from trainer.features.windows import Results, Windows, add_windows
 from trainer.graph import Graph, Tensor
-from trainer.progress import ProgressBar, in_parallel, silent
-from trainer.scorers import fit_scorers
-from trainer.scorers.base import Scorer, WindowGraph
-from trainer.scorers.deviation import Deviation
-from trainer.scorers.novelty import Distance
-from trainer.scorers.suppression import Suppression, add_suppress, fit_suppression, suppress
-from trainer.scorers.training_set import TrainingSet
-from trainer.scorers.type_classifier import TypeClassifier, fit_type_classifier
-from trainer.selection.choice import select_scorers
-from trainer.selection.folds import NEVER_HELD_OUT, HeldOut
-from trainer.selection.fusion import Fusion, fit_fusion
-from trainer.selection.metrics import Outcome
-from trainer.selection.model import Judgement, Model, Validated, add_best_label, add_projection_output
-from trainer.selection.threshold import BULK_TAIL, PART_TAIL, AreaRule, fit_area_rule, outliers, robust_threshold
-from trainer.selection.unusual import clearly_unusual, scores_against_usual
+from trainer.scorers.base import Key, Scorer, WindowGraph
+from trainer.scorers.suppression import Suppression, add_suppress, suppress
+from trainer.scorers.type_classifier import TypeClassifier
+from trainer.selection.cascade import Cascade, add_lane_step
+from trainer.selection.fusion import Fusion, Stack
+from trainer.selection.model import Judgement, Model, add_best_label, add_projection_output
+from trainer.selection.threshold import AreaRule
 
-ODD = 8
-"""A good image whose held-out score lies so many robust deviations out is a stray. Nearer, it may be of a rare kind."""
 LOST = 1000.0
 """What is added to every cell's score in a frame where no part is found, so that no threshold passes it."""
 
 
 @dataclass(frozen=True)
-class Detector(Model):
-    """Fuses its scorers for each cell. A frame's score is that of its highest cell."""
+class _Screened:
+    """Names in a graph of the first stage's results. Each has a first axis for the windows."""
 
-    fusion: Fusion
+    scores: str
+    class_scores: str
+    stacks: list[Stack]
+    kept: list[str]
+    """The shares that suppression leaves, if there is any."""
+    others: list[str]
+    """A part's pose and match, and the pooled projection, where the model has them."""
+
+
+@dataclass(frozen=True)
+class Detector(Model):
+    """Fuses its scorers for each cell, in one stage or two. A frame's score is that of its highest cell."""
+
+    cascade: Cascade
     area: AreaRule
-    types: TypeClassifier
+    types: Sequence[TypeClassifier]
+    """One for each stage."""
     suppression: Suppression | None
 
     def score(self, frame: Described, frame_cells: int | None = None) -> float:
         """A frame's score. If `frame` is only a part, `frame_cells` says how many cells the whole has."""
-        peak = max(self._cell_scores(rows, frame.grid).max() for rows in frame.windows())
-        return float(peak) + LOST * frame.lost - self.area.deduction(frame_cells or frame.cells)
+        scores, _ = self._cell_scores(list(frame.windows()), frame.grid)
+        return float(scores.max()) + LOST * frame.lost - self.area.deduction(frame_cells or frame.cells)
 
     def judge(self, frame: Described) -> Judgement:
         windows = [{source: x.astype(np.float64) for source, x in rows.items()} for rows in frame.windows()]
-        scores = np.array([self._cell_scores(rows, frame.grid) for rows in windows]) - self.area.deduction(frame.cells)
-        scores += LOST * frame.lost
-        class_scores = [self.types.class_scores(self.types.deviation.of(rows)) for rows in windows]
+        scores, shares = self._cell_scores(windows, frame.grid)
+        scores += LOST * frame.lost - self.area.deduction(frame.cells)
+        class_scores = []
+        for rows, share in zip(windows, shares, strict=True):
+            by_stage = [types.class_scores(types.deviation.of(rows)) for types in self.types[: 1 + bool(share)]]
+            class_scores.append(by_stage[0] + share / 2 * (by_stage[-1] - by_stage[0]))
         return Judgement(float(scores.max()), np.concatenate(class_scores), scores)
 
     def add_outputs(self, graph: Graph, descriptor: Descriptor, info: ModelInfo) -> dict[str, Tensor]:
-        def per_window(body: Graph, pixels: str) -> list[tuple[str, DTypeLike]]:
-            sources, placed = descriptor.add_with_pose(body, pixels)
-            window = WindowGraph(body, sources)
-            results = [self._add_cell_scores(window, pixels, descriptor), self.types.add_class_scores(window), *placed]
-            if POOLED in window.projected:
-                results.append(window.projected[POOLED])
-            return [(name, "f") for name in results]
-
         shard = graph.optional_input(SHARD, (np.int64, [2]), default=graph.constant([0, 1], DEFAULT_SHARD))
-        windows = add_windows(graph, info.frame, descriptor.cell, per_window, info.frame_size, shard)
-        scores, class_scores, *projected = windows.results
+        first, step = (graph.op("Gather", shard, part) for part in (0, 1))
+        windows = add_windows(graph, info.frame, descriptor.cell, info.frame_size)
+        numbers = windows.add_numbers(graph, first, step)
+        if self.cascade.second:
+            scores, class_scores, *projected = self._add_both_stages(graph, descriptor, windows, first, step)
+        else:
+            screened = self._add_first_stage(graph, descriptor, windows, numbers)
+            scores, class_scores, projected = screened.scores, screened.class_scores, screened.others
         of_part: dict[str, Tensor] = {}
         if alignment := descriptor.alignment:
             pose, match, *projected = projected
@@ -76,7 +80,7 @@ class Detector(Model):
             lost = graph.cast(graph.op("Less", "match", alignment.least_match), "f")
             scores = graph.op("Add", scores, graph.op("Mul", lost, LOST))
         else:
-            graph.op("Identity", windows.origins, name="window_origins")
+            graph.op("Identity", windows.add_origins(graph, numbers), name="window_origins")
             graph.op("Identity", [descriptor.cell] * 2 if descriptor.cell else windows.size, name="cell_size")
             shape = graph.op("Concat", [-1], graph.op("Div", windows.size, "cell_size"), axis=0)
         cells = graph.op("Mul", windows.count, graph.op("Gather", graph.op("Shape", scores), 1))
@@ -99,31 +103,121 @@ class Detector(Model):
             **of_part,
         }
 
-    def _cell_scores(self, rows: Mapping[FeatureSource, Features], grid: tuple[int, int]) -> Features:
-        """One window's scores, (rows, columns)."""
-        z = self.fusion.standardised({scorer.key: scorer.evidence(rows[scorer.source]) for scorer in self.scorers})
+    def _of_stage(self, second: bool) -> list[Scorer]:
+        return [scorer for scorer in self.scorers if scorer.source.second_stage == second]
+
+    def _cell_scores(
+        self, windows: Sequence[Mapping[FeatureSource, Features]], grid: tuple[int, int]
+    ) -> tuple[Features, Features]:
+        """A frame's scores (windows, rows, columns), and how much of each window's come from the second stage."""
+        scores = np.array([self._fused(self.cascade.first, rows, grid) for rows in windows])
+        if not self.cascade.second:
+            return scores, np.zeros(len(scores))
+        shares = self.cascade.second_shares(scores.max(axis=(1, 2)))
+        for doubtful in np.flatnonzero(shares):
+            second = self._fused(self.cascade.second, windows[doubtful], grid)
+            scores[doubtful] += shares[doubtful] * (second - scores[doubtful])
+        return scores, shares
+
+    def _fused(self, fusion: Fusion, rows: Mapping[FeatureSource, Features], grid: tuple[int, int]) -> Features:
+        """One window's scores under one stage's `fusion`, (rows, columns)."""
+        z = fusion.standardised({s.key: s.evidence(rows[s.source]) for s in self.scorers if s.key in fusion.scales})
         share = self.area.window_share(grid[0] * grid[1])
         z |= {key: x * share for key, x in z.items() if key[0].per_window}
         if not self.suppression:
-            return self.fusion.combine(z).reshape(grid)
+            return fusion.combine(z).reshape(grid)
         kept, of_window = self.suppression.kept_shares(rows)
         z |= {key: np.minimum(x, x * of_window) for key, x in z.items() if key[0].per_window}
-        return suppress(self.fusion.combine(z).reshape(grid), kept.reshape(grid))
+        return suppress(fusion.combine(z).reshape(grid), kept.reshape(grid))
 
-    def _add_cell_scores(self, window: WindowGraph, pixels: str, descriptor: Descriptor) -> str:
-        """The ONNX form of `_cell_scores`, as (cells, 1)."""
-        graph, z = window.graph, self.fusion.add_standardised(window, self.scorers)
-        if descriptor.cell:
-            grid = graph.op("Div", graph.op("Shape", pixels, end=2), descriptor.cell)
-        else:
-            grid = graph.constant(descriptor.alignment.grid if descriptor.alignment else (1, 1))
-        share = self.area.add_window_share(graph, grid)
-        z |= {key: graph.op("Mul", x, share) for key, x in z.items() if key[0].per_window}
-        if not self.suppression:
-            return self.fusion.add_combine(graph, z)
-        kept, of_window = self.suppression.add_kept_shares(window)
-        z |= {key: graph.op("Min", x, graph.op("Mul", x, of_window)) for key, x in z.items() if key[0].per_window}
-        return add_suppress(graph, self.fusion.add_combine(graph, z), kept, grid)
+    def _add_first_stage(self, graph: Graph, descriptor: Descriptor, windows: Windows, numbers: str) -> _Screened:
+        """Run the first stage on the windows `numbers`."""
+        grid, carried = _add_grid(graph, descriptor, windows), list[list[Key]]()
+        share, fusion = self.area.add_window_share(graph, grid), self.cascade.first
+
+        def per_window(body: Graph, pixels: str, _turn: str) -> Results:
+            sources, others = descriptor.add_with_pose(body, pixels)
+            window = WindowGraph(body, sources)
+            stacks = fusion.add_standardised(window, self._of_stage(second=False))
+            kept = self.suppression.add_kept_shares(window) if self.suppression else ()
+            for number, (keys, x) in enumerate(stacks):
+                if keys[0][0].per_window:
+                    x = body.op("Mul", x, share)
+                    stacks[number] = keys, body.op("Min", x, body.op("Mul", x, kept[1])) if kept else x
+            results = [_add_fused(body, fusion, stacks, kept[:1], grid), self.types[0].add_class_scores(window)]
+            if self.cascade.second:
+                carried.extend(keys for keys, _ in stacks)
+                results += [*(x for _, x in stacks), *kept[:1]]
+            if POOLED in window.projected:
+                others.append(window.projected[POOLED])
+            return [(name, "f") for name in (*results, *others)]
+
+        scores, class_scores, *rest = windows.add_loop(graph, numbers, per_window)
+        stacks = [(keys, rest.pop(0)) for keys in carried]
+        return _Screened(scores, class_scores, stacks, [rest.pop(0)] if carried and self.suppression else [], rest)
+
+    def _add_both_stages(
+        self, graph: Graph, descriptor: Descriptor, windows: Windows, first: str, step: str
+    ) -> list[str]:
+        """The scores, class scores and any projections of every `step`-th window from the `first` on."""
+        lane_step = add_lane_step(graph, step)
+        numbers = windows.add_numbers(graph, graph.op("Mod", first, lane_step), lane_step)
+        screened = self._add_first_stage(graph, descriptor, windows, numbers)
+        peaks = graph.op("ReduceMax", screened.scores, [1, 2], keepdims=0)
+        shares = self.cascade.add_second_shares(graph, peaks, numbers)
+        own = graph.op("Div", windows.add_numbers(graph, first, step), lane_step)
+        doubtful = graph.op("Compress", own, graph.op("Greater", graph.op("Gather", shares, own), 0.0))
+
+        some, none, results = graph.body(), graph.body(), [screened.scores, screened.class_scores]
+        judged = self._add_second_stage(some, descriptor, windows, numbers, doubtful, screened)
+        share, places = (
+            some.op("Reshape", some.op("Gather", shares, doubtful), [-1, 1, 1]),
+            some.op("Unsqueeze", doubtful, [1]),
+        )
+        changed = []
+        for whole, new, weight in zip(results, judged, (1.0, 0.5), strict=True):
+            old = some.op("Gather", whole, doubtful)
+            change = some.op("Mul", some.op("Sub", new, old), some.op("Mul", share, weight))
+            changed.append(some.op("ScatterND", whole, places, some.op("Add", old, change)))
+        results = graph.ops(
+            "If",
+            len(results),
+            graph.op("Greater", graph.op("Size", doubtful), 0),
+            then_branch=graph.subgraph(some, {}, dict.fromkeys(changed, ("f", None))),
+            else_branch=none.to_proto({}, {none.op("Identity", whole): ("f", None) for whole in results}),
+        )
+        return [graph.op("Gather", whole, own) for whole in (*results, *screened.others)]
+
+    def _add_second_stage(
+        self, graph: Graph, descriptor: Descriptor, windows: Windows, numbers: str, doubtful: str, screened: _Screened
+    ) -> list[str]:
+        """The second stage's scores and class scores, for the `doubtful` places among the windows `numbers`."""
+        grid, fusion = _add_grid(graph, descriptor, windows), self.cascade.last
+
+        def per_window(body: Graph, pixels: str, turn: str) -> Results:
+            window, place = (
+                WindowGraph(body, descriptor.add_second_stage(body, pixels)),
+                body.op("Gather", doubtful, turn),
+            )
+            stacks = [(keys, body.op("Gather", x, place)) for keys, x in screened.stacks]
+            stacks += fusion.add_standardised(window, self._of_stage(second=True))
+            scores = _add_fused(body, fusion, stacks, [body.op("Gather", x, place) for x in screened.kept], grid)
+            return [(scores, "f"), (self.types[1].add_class_scores(window), "f")]
+
+        return windows.add_loop(graph, graph.op("Gather", numbers, doubtful), per_window)
+
+
+def _add_fused(graph: Graph, fusion: Fusion, stacks: Sequence[Stack], kept: Sequence[str], grid: str) -> str:
+    """One window's scores, (cells, 1). `kept` has the shares that suppression leaves, or is empty."""
+    scores = fusion.add_combine(graph, stacks)
+    return add_suppress(graph, scores, kept[0], grid) if kept else scores
+
+
+def _add_grid(graph: Graph, descriptor: Descriptor, windows: Windows) -> str:
+    """A window's rows and columns of cells."""
+    if descriptor.cell:
+        return graph.op("Div", windows.size, descriptor.cell)
+    return graph.constant(descriptor.alignment.grid if descriptor.alignment else (1, 1))
 
 
 def _add_part_outputs(graph: Graph, pose: str, match: str, info: ModelInfo) -> dict[str, Tensor]:
@@ -134,140 +228,3 @@ def _add_part_outputs(graph: Graph, pose: str, match: str, info: ModelInfo) -> d
     graph.op("Add", graph.op("Squeeze", pose, [0]), np.array([[0, 0, x], [0, 0, y]], float), name="pose")
     graph.op("Squeeze", match, name="match")
     return {"pose": ("f", [2, 3]), "match": ("f", [])}
-
-
-ThresholdRule = Callable[[Detector, float], float]
-"""Gives the threshold to use, from a detector and the threshold that its held-out good images suggest."""
-
-
-def fit_detector(
-    training: TrainingSet, false_alarm_rate: float, progress: ProgressBar = silent, rule: ThresholdRule | None = None
-) -> Validated:
-    """Fit the scorers, set their fusion weights and the threshold from held-out evidence, and learn the types."""
-    table, labels = training.table, training.labels
-    scorers, held = select_scorers(
-        training, fit_scorers, lambda scorer, rows: scorer.evidence(rows), ~labels[:, :1], progress
-    )
-    scorers = [scorer for scorer in scorers if scorer.key in held.evidence]
-    sample, doubtful = labels[:, 0] & ~table.taught, np.zeros(len(labels), bool)
-    types = labels[table.copy_image, 1:] & ~table.mirrored[:, None]
-    robust = scores_against_usual(table, held.evidence, scorers, sample, types)
-    doubtful[sample] = outliers(robust) & clearly_unusual(table, held.evidence, scorers, sample, types)
-    odd = np.zeros_like(doubtful)
-    odd[sample] = doubtful[sample] & outliers(robust, ODD)
-    calibration = _Calibration(
-        table, labels[table.copy_image], doubtful[table.copy_image], scorers, held, false_alarm_rate
-    )
-    fusion, held_scores, suggested = calibration.fit(calibration.held_out)
-    good_scores = held_scores[calibration.good_originals(calibration.held_out)]
-    scorers = [scorer for scorer in scorers if scorer.key in fusion.scales]
-
-    deviation, area = _deviation(scorers, fusion), fit_area_rule(table, good_scores, false_alarm_rate)
-    scores = fusion.score({scorer.key: table.for_cells(scorer.source, scorer.evidence) for scorer in scorers})
-
-    def complete(fitted: Sequence[Scorer], image_labels: Mask) -> Detector:
-        cell_labels = image_labels[table.copy_image[table.cell_copy]]
-        return Detector(
-            [scorer for scorer in fitted if scorer.key in fusion.scales],
-            fusion,
-            area,
-            fit_type_classifier(table, cell_labels[:, 1:], scores, deviation),
-            fit_suppression(table, cell_labels, scores, suggested, deviation),
-        )
-
-    def without(fold: int) -> Detector:
-        return complete(held.scorers[fold], labels & (held.folds != fold)[:, None])
-
-    detector = complete(scorers, labels)
-    by_fold = dict(zip(held.scorers, in_parallel(without, list(held.scorers), silent, ""), strict=True))
-    threshold = rule(detector, suggested) if rule else suggested
-    judged = calibration.nested_scores(held_scores, threshold) if threshold == suggested else held_scores
-    outcomes = calibration.outcomes(fusion, judged, threshold, by_fold, training.classes.reported)
-    unseen_by = {i.digest: by_fold[fold] for i, fold in zip(table.images, held.folds, strict=True) if fold in by_fold}
-    return Validated(detector, outcomes, good_scores, threshold, calibration.background(fusion), unseen_by, odd)
-
-
-@dataclass(frozen=True)
-class _Calibration:
-    """Sets fusion weights and a threshold from held-out evidence. Masks and scores have an entry for each copy."""
-
-    table: Table
-    labels: Mask
-    doubtful: Mask
-    """Of good images that score too high to be trusted. They are judged like the rest, but set nothing."""
-    scorers: Sequence[Scorer]
-    held: HeldOut
-    false_alarm_rate: float
-
-    @property
-    def good(self) -> Mask:
-        return self.labels[:, 0] & ~self.doubtful
-
-    @property
-    def folds(self) -> Indices:
-        return self.held.folds[self.table.copy_image]
-
-    @property
-    def held_out(self) -> Mask:
-        """The copies whose held-out evidence counts.
-
-        A taught good image does not. It was picked for having raised an alarm, so it says nothing of how often good
-        product does, and it would lift the threshold over every real defect as faint as it.
-        """
-        corrections = self.labels[:, 0] & self.table.taught[self.table.copy_image]
-        return (self.folds != NEVER_HELD_OUT) & ~self.table.mirrored & ~corrections
-
-    def good_originals(self, copies: Mask) -> Mask:
-        """Those of `copies` that count towards a threshold."""
-        return copies & self.good & np.isin(np.arange(len(copies)), self.table.originals)
-
-    def fit(self, copies: Mask) -> tuple[Fusion, Features, float]:
-        """The fusion that `copies` give, every copy's score under it, and the threshold."""
-        types = self.labels[:, 1:] & copies[:, None]
-        fusion = fit_fusion(self.table, self.held.evidence, self.scorers, copies & self.good, types)
-        scores = self.table.per_copy(fusion.score(self.held.evidence))
-        tail = PART_TAIL if PART in self.table.features else BULK_TAIL
-        return fusion, scores, robust_threshold(scores[self.good_originals(copies)], self.false_alarm_rate, tail)
-
-    def nested_scores(self, scores: Features, threshold: float) -> Features:
-        """`scores`, but judged where possible by the weights and the threshold of the other folds.
-
-        Each is shifted by the difference of the two thresholds, so that it lies on the same side of `threshold`.
-        """
-        folds, held_out, nested = self.folds, self.held_out, scores.copy()
-        for fold in np.unique(folds[held_out]):
-            others = held_out & (folds != fold)
-            if self.good_originals(others).sum() >= 2:
-                _, their_scores, their_threshold = self.fit(others)
-                nested[folds == fold] = their_scores[folds == fold] + threshold - their_threshold
-        return nested
-
-    def outcomes(
-        self, fusion: Fusion, scores: Features, threshold: float, by_fold: Mapping[int, Detector], names: Sequence[str]
-    ) -> list[Outcome]:
-        """Each held-out image's outcome. An alarm is named by its strongest cell, with the types of the other folds."""
-        table, folds, held_out, outcomes = self.table, self.folds, self.held_out, []
-        peaks = strongest(np.arange(len(table.cell_copy)), table.cell_copy, fusion.score(self.held.evidence), 1)
-        for image, copy in zip(table.images, table.originals, strict=True):
-            if held_out[copy]:
-                types, found = by_fold[folds[copy]].types, []
-                if scores[copy] > threshold:
-                    class_scores = types.class_scores(types.deviation.of_cells(table, peaks[[copy]]))
-                    found.append(names[int(class_scores.argmax())])
-                outcomes.append(Outcome(image=image.name, labels=image.labels, found=tuple(found), score=scores[copy]))
-        return outcomes
-
-    def background(self, fusion: Fusion) -> float:
-        """The usual total of a good cell."""
-        totals = fusion.total.of(fusion.standardised(self.held.evidence))
-        return float(np.median(totals[(self.held_out & self.good)[self.table.cell_copy] & self.table.typical]))
-
-
-def _deviation(scorers: Sequence[Scorer], fusion: Fusion) -> Deviation:
-    """Each novelty scorer's part is scaled by the distance that good frames reach."""
-    parts = []
-    for scorer in scorers:
-        if isinstance(scorer, Distance) and scorer.source.deviation_weight:
-            usual = fusion.scales[scorer.key]
-            parts.append((scorer, scorer.source.deviation_weight / (usual.centre + usual.spread)))
-    return Deviation(parts)

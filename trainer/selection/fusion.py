@@ -1,29 +1,31 @@
 """Fusion: one score from many scorers.
 
-Each scorer's evidence is standardised by what good frames reach, and a cell's score is their weighted sum. The weights
-suit the taught defects as a whole, and would drown a scorer that alone sees another kind. So the score is also at least
-that of each guard: the sum that good photos alone would give, the sum that each type alone would give, and each
-scorer's own alarm.
+Each scorer's evidence is standardised by what good frames reach, and a cell's score is their soft mean: arithmetic for
+small values and geometric for large ones. So several scorers that agree count for more than one that is far out, as
+one often is on unusual good product. The weights are fixed, since a few defects cannot show better ones.
+
+The discriminants vote against a defect unlike those that they were taught. So the score is also at least that of a
+guard, which has only what good photos alone would give, and at least each scorer's own alarm.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
-from scipy.special import ndtri
 
+from trainer.features.sources import PART
 from trainer.features.table import Features, Mask, Table
 from trainer.graph import Graph
 from trainer.scorers.base import Key, Scorer, WindowGraph
-from trainer.selection.metrics import auroc
 
-ALARM, ALARM_OFFSET = 0.5, 2.5
-"""A scorer's own alarm is `ALARM * z - ALARM_OFFSET`. It stays out of the range in which good frames differ."""
-PRIOR_IMAGES = 4
-"""A scorer's AUROC is drawn towards its source's prior, as if so many more defects had shown that."""
-GUARD_KNEE, GUARD_SLOPE = 4.0, 3.0
-"""A guard's sum counts in full from about the default threshold up. Below, it falls away, and adds no noise."""
+KNEE, ALARM_OFFSET = 2.0, 2.5
+"""A soft mean turns geometric at a z of about KNEE. A scorer's own alarm is `z / KNEE - ALARM_OFFSET`."""
+LEAST_SPREAD = 0.3
+"""Of a mean over good frames, however well the scorers' errors cancel in a few."""
+
+Stack = tuple[list[Key], str]
+"""Some scorers, and the name in a graph of their `z / KNEE`: (cells, scorers), or (1, scorers) for a whole window."""
 
 
 @dataclass(frozen=True)
@@ -35,62 +37,91 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class WeightedSum:
-    """Fusion weights for some scorers' z, such that held-out good frames score about 0, give or take 1."""
+class Style:
+    """Whether means are `soft`, and by how much the guard is lowered to stay clear of good frames."""
+
+    soft: bool
+    guard_margin: float
+
+
+BY_AGREEMENT, BY_SUM = Style(True, 2.0), Style(False, 0.0)
+
+
+def style_for(table: Table) -> Style:
+    """Good parts of a fixed shape differ little, and each of their scorers sees faults that the others cannot."""
+    return BY_SUM if PART in table.features else BY_AGREEMENT
+
+
+@dataclass(frozen=True)
+class Mean:
+    """Of some scorers' z, with `weights` that add up to 1, and scaled so that held-out good frames score 0 ± 1."""
 
     weights: dict[Key, float]
+    soft: bool
+    gain: float = KNEE
     offset: float = 0.0
 
     def of(self, z: Mapping[Key, Features]) -> Features:
-        """Each cell's sum."""
-        return reduce(np.add, (weight * z[key] for key, weight in self.weights.items())) + self.offset
-
-    def add(self, graph: Graph, scaled: Mapping[Key, str]) -> str:
-        """The ONNX form of `of`, for the results of `Fusion.add_standardised`."""
-        terms = [graph.op("Mul", scaled[key], weight / ALARM) for key, weight in self.weights.items()]
-        return graph.op("Sum", self.offset, *terms)
+        """Each cell's mean."""
+        there, back = (np.arcsinh, np.sinh) if self.soft else (np.positive, np.positive)
+        mean = reduce(np.add, (weight * there(z[key] / KNEE) for key, weight in self.weights.items()))
+        return np.asarray(self.gain * back(mean) + self.offset)
 
 
 @dataclass(frozen=True)
 class Fusion:
-    """The scorers' scales, their weighted sum, and the sums that guard against its blind spots."""
+    """The scorers' scales, their mean, and the guard against its blind spots.
+
+    The guard counts only what stands out in a window: whatever its mean there exceeds `usual_guard` by is taken off.
+    A new batch of good product is a little novel all over.
+    """
 
     scales: dict[Key, Scale]
-    total: WeightedSum
-    guards: Sequence[WeightedSum] = ()
+    total: Mean
+    guard: Mean | None = None
+    usual_guard: float = 0.0
 
     def standardised(self, evidence: Mapping[Key, Features]) -> dict[Key, Features]:
         """Each scorer's z. Missing evidence counts as that of a usual good frame."""
         return _standardised(self.scales, evidence)
 
-    def score(self, evidence: Mapping[Key, Features]) -> Features:
-        """Each cell's score."""
-        return self.combine(self.standardised(evidence))
+    def score(self, table: Table, evidence: Mapping[Key, Features]) -> Features:
+        """The score of each of the cells of `table`."""
+        return self.combine(self.standardised(evidence), table.window_means)
 
-    def combine(self, z: Mapping[Key, Features]) -> Features:
-        """The weighted sum, or the highest guard or alarm."""
-        others = [ALARM * each - ALARM_OFFSET for each in z.values()]
-        for guard in (guard.of(z) for guard in self.guards):
-            others.append(np.minimum(guard, GUARD_SLOPE * guard - (GUARD_SLOPE - 1) * GUARD_KNEE))
+    def combine(self, z: Mapping[Key, Features], window_means: Callable[[Features], Features] = np.mean) -> Features:
+        """The mean, or the guard or an alarm if that is higher. By default, the cells are those of one window."""
+        others = [z[key] / KNEE - ALARM_OFFSET for key in self.scales]
+        if self.guard:
+            guard = self.guard.of(z)
+            others.append(guard - np.maximum(window_means(guard) - self.usual_guard, 0))
         return reduce(np.maximum, others, self.total.of(z))
 
-    def add_standardised(self, window: WindowGraph, scorers: Sequence[Scorer]) -> dict[Key, str]:
-        """The ONNX form of `standardised`, as (cells, 1) and times ALARM, which a scorer folds into its constants."""
-        scaled = {}
+    def add_standardised(self, window: WindowGraph, scorers: Sequence[Scorer]) -> list[Stack]:
+        """The ONNX form of `standardised`: one stack for the scorers of cells, and one for those of the window."""
+        columns: dict[bool, dict[Key, str]] = {}
         for scorer in scorers:
-            scale = self.scales[scorer.key]
-            rows = scorer.add_evidence(window, scale.centre, scale.spread / ALARM)
-            scaled[scorer.key] = window.sources[scorer.source].spread(window.graph, rows)
-        return scaled
+            scale, source = self.scales[scorer.key], scorer.source
+            rows = scorer.add_evidence(window, scale.centre, scale.spread * KNEE)
+            columns.setdefault(source.per_window, {})[scorer.key] = window.sources[source].spread(window.graph, rows)
+        return [(list(each), window.graph.op("Concat", *each.values(), axis=1)) for each in columns.values()]
 
-    def add_combine(self, graph: Graph, scaled: Mapping[Key, str]) -> str:
-        """The ONNX form of `combine`, for the results of `add_standardised`."""
-        others = [graph.op("Sub", graph.op("Max", *scaled.values()), ALARM_OFFSET)]
-        if self.guards:
-            guard = graph.op("Max", *(guard.add(graph, scaled) for guard in self.guards))
-            steep = graph.op("Sub", graph.op("Mul", guard, GUARD_SLOPE), (GUARD_SLOPE - 1) * GUARD_KNEE)
-            others.append(graph.op("Min", guard, steep))
-        return graph.op("Max", self.total.add(graph, scaled), *others)
+    def add_combine(self, graph: Graph, stacks: Sequence[Stack]) -> str:
+        """The ONNX form of `combine`, as (cells, 1)."""
+        means = [self.total, *([self.guard] if self.guard else [])]
+        there, back = ("Asinh", "Sinh") if self.total.soft else ("Identity", "Identity")
+        terms = (
+            graph.op("MatMul", graph.op(there, x), [[mean.weights.get(key, 0.0) for mean in means] for key in keys])
+            for keys, x in stacks
+        )
+        scaled = graph.op("Mul", graph.op(back, graph.op("Sum", *terms)), [mean.gain for mean in means])
+        scores = [graph.op("Add", scaled, [mean.offset for mean in means])]
+        if self.guard:
+            total, guard = graph.ops("Split", 2, *scores, axis=1, num_outputs=2)
+            excess = graph.op("Relu", graph.op("Sub", graph.op("ReduceMean", guard), self.usual_guard))
+            scores = [total, graph.op("Sub", guard, excess)]
+        alarms = (graph.op("Sub", graph.op("ReduceMax", x, [1]), ALARM_OFFSET) for _, x in stacks)
+        return graph.op("Max", *scores, *alarms)
 
 
 def fit_fusion(
@@ -98,37 +129,32 @@ def fit_fusion(
     evidence: Mapping[Key, Features],
     scorers: Sequence[Scorer],
     good: Mask,
-    types: Mask,
+    style: Style,
     least_spreads: Mapping[Key, float] | None = None,
 ) -> Fusion:
-    """Weigh the `scorers` by how well their `evidence` tells `good` copies from those of `types` (copies, types)."""
-    peaks = {scorer.key: table.per_copy(evidence[scorer.key]) for scorer in scorers}
-    scorers = [scorer for scorer in scorers if not np.isnan(peaks[scorer.key][good]).all()]
+    """Scale the `scorers`, and their means, by what their `evidence` reaches on the `good` copies."""
+    peaks = {scorer.key: table.per_copy(evidence[scorer.key])[good] for scorer in scorers}
+    scorers = [scorer for scorer in scorers if not np.isnan(peaks[scorer.key]).all()]
     scales = {}
     for scorer in scorers:
-        centre, spread = (float(moment(peaks[scorer.key][good])) for moment in (np.nanmean, np.nanstd))
+        centre, spread = (float(moment(peaks[scorer.key])) for moment in (np.nanmean, np.nanstd))
         spread = max(spread, scorer.min_spread(centre), (least_spreads or {}).get(scorer.key, 0), 1e-3)
         scales[scorer.key] = Scale(centre, spread / scorer.source.alarm_gain)
     z = _standardised(scales, evidence)
-    layers = len({scorer.source for scorer in scorers if scorer.source.is_network_layer})
 
-    def weighted_sum(chosen: Sequence[Scorer], bad: Mask) -> WeightedSum:
-        weights, defects = {}, len(set(table.copy_image[bad].tolist()))
-        for scorer in chosen:
-            source, own = scorer.source, peaks[scorer.key]
-            skill = defects * auroc(own[bad], own[good]) + PRIOR_IMAGES * source.prior_auroc
-            discount = scorer.prior_weight / (layers if source.is_network_layer else 1) ** 0.5
-            weights[scorer.key] = float(ndtri(max(skill / (defects + PRIOR_IMAGES), 0.501))) * discount
-        totals = table.per_copy(WeightedSum(weights).of(z))[good]
-        spread = max(totals.std(), 0.3 * sum(weights.values()))
-        return WeightedSum({key: weight / spread for key, weight in weights.items()}, -totals.mean() / spread)
+    def mean_of(chosen: Sequence[Scorer], margin: float = 0) -> Mean:
+        weights = {scorer.key: scorer.weight for scorer in chosen if scorer.weight} or {s.key: 1 for s in chosen}
+        weights = {key: weight / sum(weights.values()) for key, weight in weights.items()}
+        reached = table.per_copy(Mean(weights, style.soft).of(z))[good]
+        spread = max(float(reached.std()), LEAST_SPREAD)
+        return Mean(weights, style.soft, KNEE / spread, -float(reached.mean()) / spread - margin)
 
-    taught = [own for own in types.T if own.any()]
-    guards = [weighted_sum(scorers, own) for own in taught] if len(taught) > 1 else []
     untaught = [scorer for scorer in scorers if not scorer.learns_from_defects]
-    if taught or len(untaught) < len(scorers):
-        guards.append(weighted_sum(untaught, np.zeros_like(good)))
-    return Fusion(scales, weighted_sum(scorers, np.asarray(types.any(axis=1))), guards)
+    if not 0 < len(untaught) < len(scorers):
+        return Fusion(scales, mean_of(scorers))
+    guard = mean_of(untaught, style.guard_margin)
+    usual = float(np.median(table.window_means(guard.of(z))[good[table.cell_copy]]))
+    return Fusion(scales, mean_of(scorers), guard, usual)
 
 
 def _standardised(scales: Mapping[Key, Scale], evidence: Mapping[Key, Features]) -> dict[Key, Features]:

@@ -15,7 +15,7 @@ from trainer.scorers import fit_scorers
 from trainer.scorers.base import Key, Scorer
 from trainer.scorers.estimators import preferred_only
 from trainer.scorers.training_set import Resumption, TrainingSet
-from trainer.selection.detector import fit_detector
+from trainer.selection.detector_fit import fit_detector
 from trainer.selection.model import Validated
 from trainer.selection.threshold import MIN_SCORES, outliers
 from trainer.selection.unusual import clearly_unusual, scores_against_usual

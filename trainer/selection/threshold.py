@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from edge_runtime.model.metadata import GoodScores
 from trainer.features.table import Features, Mask, Table
@@ -23,11 +24,13 @@ SURE_SCORES = 20
 """With fewer, their spread is so uncertain that an outlier must lie farther out."""
 LEAST_USUAL_SPREAD = 1
 """The deviation that good frames' scores are scaled to. A few may agree more closely by chance."""
-BULK, BULK_WEIGHT, BULK_TAIL = 0.8, 20, 1.7
+BULK, BULK_WEIGHT, BULK_TAIL = 0.8, 20, 1.3
 """The quantile up to which faint strays hardly move the scores; how many scores USUAL_EXCESS counts for; and how much
 longer the tail of real good product is than its bulk suggests."""
-PART_TAIL = 1.3
-"""BULK_TAIL for a part's held-out scores. They are high already, since a fold has fewer photos of each place."""
+SURFACE_TAIL, PART_TAIL = 0.33, 0.9
+"""The share of good frames that would score above 0, if their tail were exponential all the way down to there."""
+LEEWAY, ALARM_COST = 0.5, 0.07
+"""How far defects may move a threshold; and the share of them that is worth as many false alarms as were asked for."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,23 @@ def find_threshold(good_scores: Features, false_alarm_rate: float) -> float:
     return start + length * math.log(share / false_alarm_rate)
 
 
+def training_threshold(
+    good_scores: Features, defect_scores: Features, false_alarm_rate: float, tail_share: float = SURFACE_TAIL
+) -> float:
+    """The threshold from the held-out scores of training, which fusion has scaled to 0 ± 1 for good frames.
+
+    The few highest of a few dozen scores are mostly of groups that their fold had nothing like, and the final model
+    has. They have widened the scale already, so they set the tail only as far as there are enough to back the rate.
+    Until then the tail is the usual one, and the defects move the threshold down if many lie just under it.
+    """
+    usual = USUAL_EXCESS * math.log(tail_share / false_alarm_rate) * (1 + 1 / len(good_scores))
+    shifts = np.linspace(-LEEWAY, LEEWAY, 21)
+    missed = ndtr(usual + shifts - defect_scores[:, None]).sum(axis=0) / max(len(defect_scores), 1)
+    assumed = usual + float(shifts[np.argmin(missed + ALARM_COST * np.exp(-shifts / USUAL_EXCESS))])
+    backed = min(1, len(good_scores) / images_needed(false_alarm_rate))
+    return backed * find_threshold(good_scores, false_alarm_rate) + (1 - backed) * assumed
+
+
 def outliers(scores: Features, limit: float = OUTLIER) -> Mask:
     """Which of these scores of good frames lie over `limit` robust deviations above their median."""
     if len(scores) < MIN_SCORES:
@@ -84,7 +104,7 @@ def outliers(scores: Features, limit: float = OUTLIER) -> Mask:
     return np.asarray(scores > median + limit * max(between / 1.35, LEAST_USUAL_SPREAD))
 
 
-def robust_threshold(good_scores: Features, false_alarm_rate: float, bulk_tail: float = BULK_TAIL) -> float:
+def robust_threshold(good_scores: Features, false_alarm_rate: float) -> float:
     """Like `find_threshold`, for scores among which some may be of faint defects.
 
     Those would make up the tail of a few dozen scores. So until there are scores enough to back the rate, up to half
@@ -94,7 +114,7 @@ def robust_threshold(good_scores: Features, false_alarm_rate: float, bulk_tail: 
     length = ((start - median) / math.log(0.5 / (1 - BULK)) * count + USUAL_EXCESS * BULK_WEIGHT) / (
         count + BULK_WEIGHT
     )
-    from_bulk = float(start + bulk_tail * length * math.log((1 - BULK) / false_alarm_rate))
+    from_bulk = float(start + BULK_TAIL * length * math.log((1 - BULK) / false_alarm_rate))
     backed = min(1, max(0.5, count / images_needed(false_alarm_rate)))
     return backed * find_threshold(good_scores, false_alarm_rate) + (1 - backed) * from_bulk
 

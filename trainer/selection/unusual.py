@@ -6,7 +6,7 @@ import numpy as np
 
 from trainer.features.table import Features, Mask, Table
 from trainer.scorers.base import Key, Scorer
-from trainer.selection.fusion import fit_fusion
+from trainer.selection.fusion import BY_SUM, fit_fusion
 
 USUAL_SHARE = 2 / 3
 """At least this share of the good photos is taken to be good."""
@@ -34,8 +34,8 @@ def scores_against_usual(
     scores: Features = oddness
     for _ in range(_TRIMMING_ROUNDS):
         usual = good & (scores <= np.quantile(scores[good], USUAL_SHARE, method="lower"))
-        fusion = fit_fusion(table, evidence, scorers, usual[table.copy_image] & ~table.mirrored, types, least_spreads)
-        scores = table.per_copy(fusion.score(evidence))[table.originals]
+        fusion = fit_fusion(table, evidence, scorers, usual[table.copy_image] & ~table.mirrored, BY_SUM, least_spreads)
+        scores = table.per_copy(fusion.score(table, evidence))[table.originals]
     return scores[good]
 
 

@@ -28,7 +28,7 @@ from trainer.scorers.estimators import plan_for
 from trainer.scorers.training_set import Resumption, TrainingSet
 from trainer.selection.cells import build_table
 from trainer.selection.classifier import fit_classifier
-from trainer.selection.detector import ThresholdRule, fit_detector
+from trainer.selection.detector_fit import ThresholdRule, fit_detector
 from trainer.selection.metrics import Outcome, figures_of
 from trainer.selection.model import Model, Validated
 from trainer.selection.test_piece import run_test_piece

@@ -28,7 +28,8 @@ from trainer.scorers.estimators import plan_for
 from trainer.scorers.training_set import TrainingSet
 from trainer.selection.cells import build_table
 from trainer.selection.classifier import fit_classifier
-from trainer.selection.detector import Detector, fit_detector
+from trainer.selection.detector import Detector
+from trainer.selection.detector_fit import fit_detector
 from trainer.selection.stand_ins import STAND_INS, sample_of_stand_ins
 from trainer.selection.strays import fit_without_strays
 from trainer.selection.test_piece import run_test_piece
