@@ -3,8 +3,8 @@
     python -m tests.benchmarks.accuracy CASES [--peers peers.json] [--split development] VARIANT...
 
 A variant is a descriptor, followed by any of +boxes, +good-only, +leave-one-type-out, a method such as +kcca,
-+exposure, which also counts the false alarms on darker and brighter copies, +default-rate, which asks for the
-default false-alarm rate in place of 5%, or +enlarged, which doubles every image's size.
++exposure, which also counts the false alarms on darker and brighter copies, +5%, which asks for that
+false-alarm rate in place of the default, or +enlarged, which doubles every image's size.
 """
 
 import argparse
@@ -21,17 +21,17 @@ from edge_runtime.frames.annotate import save_png
 from edge_runtime.frames.decode import read_image
 from edge_runtime.parallel import ordered_map
 from tests.benchmarks.case_folder import find_cases
+from tests.benchmarks.catching import catching
 from tests.benchmarks.tables import print_table
 from trainer.scorers.estimators import METHODS
 from trainer.selection.metrics import Outcome, figures_of
 from trainer.workflows.train import Settings, train
 
-FALSE_ALARM_RATE = 0.05
 EXPOSURES = (0.85, 1.15)
 
 
 def asked_rate(variant):
-    return Settings().false_alarm_rate if "+default-rate" in variant else FALSE_ALARM_RATE
+    return 0.05 if "+5%" in variant else Settings().false_alarm_rate
 
 
 def read(case, image, variant):
@@ -77,12 +77,13 @@ def measure_draw(case, draw, images, variant):
     yield "figure", figures.auroc or figures.balanced_accuracy or 1 - figures.hamming_loss
     if not case.has_good:
         return
+    scores, defective = [found[i].score for i in images], [not case.is_good(i) for i in images]
+    yield from catching(scores, defective, inspector.info.threshold).items()
     taught = {label for image in draw for label in case.labels(image)}
     for image, inspection in found.items():
         alarm = inspection.verdict == "defect"
-        yield "False alarms" if case.is_good(image) else "Recall", alarm
         if not taught & set(case.labels(image)):
-            yield "Recall of untaught types", alarm
+            yield "Delivered, of untaught types", alarm
         if alarm and case.boxes(image) and "+enlarged" not in variant:
             yield "Best region on the defect", any(overlap(inspection.regions[0].box, b) for b in case.boxes(image))
     for gain in EXPOSURES if "+exposure" in variant else ():
@@ -121,7 +122,7 @@ def measure(case, variant, split):
 def applies(case, variant):
     if "+leave-one-type-out" in variant:
         return case.has_good and len({case.labels(image) for image in case.draws[0]}) > 2
-    return case.has_good or not any(flag in variant for flag in ("+boxes", "+good-only", "+default-rate"))
+    return case.has_good or not any(flag in variant for flag in ("+boxes", "+good-only", "+5%"))
 
 
 def accuracy_row(name, figures, cases, best):
@@ -129,6 +130,17 @@ def accuracy_row(name, figures, cases, best):
     ratio = best and np.mean([1 - v for v in figures.values()]) / np.mean([1 - best[case] for case in figures])
     cells = [f"{figures[case.name]:.3f}" if case.name in figures else "" for case in cases]
     return [name, *cells, f"{np.mean(list(figures.values())):.3f}", f"{ratio:.2f}" if best else ""]
+
+
+def print_details(title, results):
+    """A table of the shares in `results`, which has them by case and then by name."""
+    results, rows = {case: shares for case, shares in results.items() if shares}, []
+    for name in sorted({name for shares in results.values() for name in shares}):
+        each = [shares.get(name) for shares in results.values()]
+        each.append(np.mean([share for share in each if share is not None]))
+        rows.append([name, *("" if share is None else f"{share:.1%}" for share in each)])
+    if rows:
+        print_table([title, *results, "Mean"], rows)
 
 
 def main():
@@ -140,10 +152,11 @@ def main():
     arguments = parser.parse_intermixed_args()
     cases, rows = find_cases(arguments.cases), []
     peers = json.loads(arguments.peers.read_text()) if arguments.peers else {}
-    best = {case: max(figures.values()) for case, figures in peers.items()}
-    for peer in dict.fromkeys(name for figures in peers.values() for name in figures):
-        figures = {case.name: peers[case.name][peer] for case in cases if peer in peers[case.name]}
-        rows.append(accuracy_row(peer, figures, cases, best))
+    best = {case: max(each["figure"] for each in by_peer.values()) for case, by_peer in peers.items()}
+    for peer in dict.fromkeys(name for by_peer in peers.values() for name in by_peer):
+        results = {case.name: peers[case.name][peer] for case in cases if peer in peers[case.name]}
+        rows.append(accuracy_row(peer, {name: result.pop("figure") for name, result in results.items()}, cases, best))
+        print_details(peer, results)
     if peers:
         rows.append(accuracy_row("Best peer", {case.name: best[case.name] for case in cases}, cases, best))
 
@@ -151,22 +164,7 @@ def main():
         results = {c.name: measure(c, variant, arguments.split) for c in cases if applies(c, variant)}
         if figures := {name: result.pop("figure") for name, result in results.items() if "figure" in result}:
             rows.append(accuracy_row(f"`{variant}`", figures, cases, best))
-        if details := {name: result for name, result in results.items() if result}:
-            titles = sorted({title for result in details.values() for title in result})
-            shares = {title: [result.get(title) for result in details.values()] for title in titles}
-            print_table(
-                [f"`{variant}`, asked for {asked_rate(variant):.0%}", *details, "Mean"],
-                [
-                    [
-                        title,
-                        *(
-                            "" if v is None else f"{v:.1%}"
-                            for v in [*each, np.mean([v for v in each if v is not None])]
-                        ),
-                    ]
-                    for title, each in shares.items()
-                ],
-            )
+        print_details(f"`{variant}`, asked for {asked_rate(variant):.0%}", results)
     print_table(["Model", *(case.name for case in cases), "Mean", "Error ratio"], rows)
 
 

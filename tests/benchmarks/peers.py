@@ -1,10 +1,13 @@
 """The peers, in an environment of their own: pip install anomalib timm scikit-learn onnx
 
-    python -m tests.benchmarks.peers score CASES peers.json      their accuracy; an interrupted run goes on
-    python -m tests.benchmarks.peers export FOLDER               anomalib's models as ONNX, for the speed benchmark
+    python -m tests.benchmarks.peers score CASES peers.json [PEER...]    their accuracy; an interrupted run goes on
+    python -m tests.benchmarks.peers export FOLDER                       anomalib's models as ONNX, to be timed
 
 PaDiM, PatchCore and AnomalyDINO are anomalib's own models at their default settings, and learn from good images only.
 The probes are logistic regression on a network's image features, and see every label.
+
+A probe's own threshold is at even odds. That of the others is anomalib's: the best F1 on images that they have not
+learnt from, here the draw's defects and a fifth of its good images.
 """
 
 import json
@@ -27,6 +30,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
 
 from tests.benchmarks.case_folder import find_cases
+from tests.benchmarks.catching import catching
 
 PROBES = {"Probe, ResNet-18": "resnet18.tv_in1k", "Probe, DINOv2": "vit_small_patch14_dinov2"}
 ONE_CLASS = {
@@ -74,6 +78,11 @@ class Remembered(torch.nn.Module):
         return {name: value.float() for name, value in self.seen[self.key].items()}
 
 
+def detection(case, scores, threshold):
+    defective = [not case.is_good(image) for image in case.test]
+    return {"figure": metrics.roc_auc_score(defective, scores), **catching(scores, defective, threshold)}
+
+
 def one_class(name, case):
     make, slot, finish = ONE_CLASS[name]
     extractor = None
@@ -82,16 +91,24 @@ def one_class(name, case):
         extractor.key = image
         return model(tensor(case.folder / image))
 
-    for draw in case.draws:
+    def scores(good, images):
+        nonlocal extractor
         torch.manual_seed(0)
         model = make().train()
         extractor = extractor or Remembered(getattr(model, slot))
         setattr(model, slot, extractor)
-        for image in filter(case.is_good, draw):
+        for image in good:
             run(model, image)
         finish(model)
-        scores = [float(run(model.eval(), image).pred_score) for image in case.test]
-        yield metrics.roc_auc_score([not case.is_good(image) for image in case.test], scores)
+        return [float(run(model.eval(), image).pred_score) for image in images]
+
+    for draw in case.draws:
+        good = list(filter(case.is_good, draw))
+        learnt = [image for number, image in enumerate(good) if number % 5]
+        held = [image for image in draw if image not in learnt]
+        precision, recall, thresholds = metrics.precision_recall_curve([i not in good for i in held], scores(learnt, held))
+        threshold = thresholds[np.argmax((precision * recall / (precision + recall + 1e-9))[:-1])]
+        yield detection(case, scores(good, case.test), threshold)
 
 
 def probe(name, case):
@@ -106,20 +123,22 @@ def probe(name, case):
         model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))
         if case.has_good:
             good = list(code.classes_).index("good")
-            yield metrics.roc_auc_score(truth[:, good], model.fit(x, y[:, good]).decision_function(query))
+            yield detection(case, model.fit(x, 1 - y[:, good]).decision_function(query), 0)
         elif truth.sum(axis=1).max() > 1:
-            yield 1 - metrics.hamming_loss(truth, OneVsRestClassifier(model).fit(x, y).predict(query))
+            yield {"figure": 1 - metrics.hamming_loss(truth, OneVsRestClassifier(model).fit(x, y).predict(query))}
         else:
-            yield metrics.balanced_accuracy_score(truth.argmax(axis=1), model.fit(x, y.argmax(axis=1)).predict(query))
+            found = model.fit(x, y.argmax(axis=1)).predict(query)
+            yield {"figure": metrics.balanced_accuracy_score(truth.argmax(axis=1), found)}
 
 
-def score(cases, output):
+def score(cases, output, *names):
     results = json.loads(output.read_text()) if output.exists() else {}
     for case in find_cases(cases):
         for name in [*(ONE_CLASS if case.has_good else ()), *PROBES]:
-            if name not in results.setdefault(case.name, {}):
-                results[case.name][name] = float(np.mean(list((probe if name in PROBES else one_class)(name, case))))
-                print(case.name, name, f"{results[case.name][name]:.3f}", flush=True)
+            if name in (names or [name]) and name not in results.setdefault(case.name, {}):
+                draws = list((probe if name in PROBES else one_class)(name, case))
+                results[case.name][name] = {key: float(np.mean([each[key] for each in draws])) for key in draws[0]}
+                print(case.name, name, results[case.name][name], flush=True)
                 output.write_text(json.dumps(results, indent=1))
 
 
@@ -137,4 +156,4 @@ def export(folder):
 if __name__ == "__main__":
     torch.set_grad_enabled(False)
     KCenterGreedy.update_distances = update_distances
-    {"score": score, "export": export}[sys.argv[1]](*map(Path, sys.argv[2:]))
+    {"score": score, "export": export}[sys.argv[1]](*map(Path, sys.argv[2:4]), *sys.argv[4:])

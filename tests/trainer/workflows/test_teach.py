@@ -116,7 +116,7 @@ def test_a_plain_classifier_learns_a_class(cloth_photos, tmp_path):
 
 def other_version(path):
     with np.load(path) as arrays:
-        changed = dict(arrays) | {"version": 3}
+        changed = dict(arrays) | {"version": 4}
     np.savez(path, **changed)
 
 
@@ -126,7 +126,7 @@ def other_version(path):
         (lambda path: path.unlink(), "does not exist"),
         (lambda path: path.write_bytes(path.read_bytes()[:5000]), "is damaged"),
         (lambda path: path.write_bytes(b""), "is damaged"),
-        (other_version, "has state format 3.*Upgrade"),
+        (other_version, "has state format 4.*Upgrade"),
     ],
 )
 def test_a_bad_state_is_named(cloth_model, cloth_photos, tmp_path, spoil, message):

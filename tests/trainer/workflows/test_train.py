@@ -198,12 +198,13 @@ def test_the_file_names_its_projections_and_references(cloth_model):
 
 
 def with_higher_scores(model):
-    total = model.fusion.total
-    return replace(model, fusion=replace(model.fusion, total=replace(total, offset=total.offset + 0.5)))
+    fusion = model.cascade.first
+    higher = replace(fusion, total=replace(fusion.total, offset=fusion.total.offset + 0.5))
+    return replace(model, cascade=replace(model.cascade, first=higher))
 
 
 def with_swapped_types(model):
-    return replace(model, types=replace(model.types, references=model.types.references[::-1]))
+    return replace(model, types=[replace(each, references=each.references[::-1]) for each in model.types])
 
 
 @pytest.mark.parametrize("spoil", [with_higher_scores, with_swapped_types])
