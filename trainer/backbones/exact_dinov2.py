@@ -16,7 +16,7 @@ from trainer.backbones.weights import Weights
 from trainer.graph import Graph
 
 _BASIS = (dct(np.eye(WIDTH), norm="ortho") * (np.arange(WIDTH) > 0)).astype(np.float32)
-"""Cosines without the constant one. This centres a token, and spreads its few large channels over all before rounding."""
+"""Cosines without the constant one. They centre a token, and spread its few large channels before it is rounded."""
 _QUERY_GAIN = 8.0
 """Queries are this much smaller than keys, so they are enlarged to suit the same grid."""
 _HEAD_GRID, _SHARE_GRID = 2.0**-6, 2.0**-10
@@ -28,7 +28,7 @@ _GELU_REACH, _GELU_CURVE = 3.05, (-0.0001682805, 0.004735894, -0.05360479, 0.388
 
 
 class ExactDinoV2(DinoV2):
-    """Takes two thirds of the time of `DinoV2`, or less."""
+    """Quicker than `DinoV2`, most of all on processors without instructions for 8-bit dot products."""
 
     def __init__(self, graph: Graph, weights: Weights, channels: int) -> None:
         super().__init__(graph, _turned(weights), channels)
@@ -95,7 +95,7 @@ class ExactDinoV2(DinoV2):
 
 
 def _turned(weights: Weights) -> Weights:
-    """The same network, with its tokens in _BASIS, and each block's norms and layer scales in the matrices beside them."""
+    """The same network with its tokens in _BASIS, and with the blocks' norms and scales in their matrices."""
     turned = dict(weights)
     for name in ("cls_token", "pos_embed", "patch_embed.proj.bias"):
         turned[name] = weights[name] @ _BASIS

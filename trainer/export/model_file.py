@@ -34,8 +34,14 @@ def export_model(model: Model, descriptor: Descriptor, info: ModelInfo) -> bytes
 
 def with_info(content: bytes, info: ModelInfo) -> bytes:
     """A detector's file with new metadata. The graph's threshold changes with it."""
+    return with_constant(content, THRESHOLD, info.threshold, info.to_metadata())
+
+
+def with_constant(content: bytes, name: str, value: float, metadata: dict[str, str] | None = None) -> bytes:
+    """A model's file with a new `value` for the initializer `name`, and with any new `metadata`."""
     proto = onnx.load_from_string(content)
-    threshold = next(tensor for tensor in proto.graph.initializer if tensor.name == THRESHOLD)
-    threshold.CopyFrom(numpy_helper.from_array(np.array(info.threshold, np.float32), THRESHOLD))
-    helper.set_model_props(proto, info.to_metadata())
+    constant = next(tensor for tensor in proto.graph.initializer if tensor.name == name)
+    constant.CopyFrom(numpy_helper.from_array(np.array(value, np.float32), name))
+    if metadata:
+        helper.set_model_props(proto, metadata)
     return proto.SerializeToString()

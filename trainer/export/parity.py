@@ -1,8 +1,6 @@
 """Checking an exported file, through the line's own code, against the model that was fitted."""
 
-import time
 from collections.abc import Iterator, Sequence
-from statistics import median
 
 import numpy as np
 
@@ -18,7 +16,6 @@ from trainer.selection.model import Model
 
 TOLERANCE = 0.02
 """Of a score's size, or of one deviation of good frames if that is more. Rounding stays far below it."""
-TIMED_RUNS = 3
 
 
 def check_export(
@@ -69,14 +66,3 @@ def _close(found: Features, expected: Features | float) -> bool:
     """A gross defect's rounding reaches the rest of its frame, so the tolerance follows the greatest value too."""
     size = np.maximum(np.abs(expected), max(1, TOLERANCE * np.max(expected)))
     return found.shape == np.shape(expected) and bool((np.abs(found - expected) <= TOLERANCE * size).all())
-
-
-def milliseconds_per_frame(inspector: Inspector, pixels: Pixels) -> float:
-    """The median of a few runs."""
-
-    def once() -> float:
-        start = time.perf_counter()
-        inspector.inspect(pixels)
-        return 1000 * (time.perf_counter() - start)
-
-    return median(once() for _ in range(TIMED_RUNS))

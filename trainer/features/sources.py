@@ -76,7 +76,7 @@ DINOV2_HALVED = {
     block: _declare(FeatureSource(f"dinov2_halved_{block}", "block", whitened=False, prototypes=256, second_stage=True))
     for block in (9, 12)
 }
-"""DINOv2 was trained so that plain distances between its features mean something, and many prototypes beat whitening."""
+"""Plain distances between DINOv2's features mean something, and with many prototypes they beat whitened ones."""
 DINOV2_FINE = _declare(FeatureSource("dinov2_fine", centred=True, weight=1.5, second_stage=True))
 DINOV2_BLOCKS = {block: _declare(FeatureSource(f"dinov2_{block}", centred=True)) for block in (5, 6, 8, 12)}
 DINOV2_DEEP = _declare(FeatureSource("dinov2_deep", "block"))

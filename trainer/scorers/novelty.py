@@ -17,7 +17,7 @@ from trainer.scorers.training_set import Screening, TrainingSet
 MAX_TYPICAL = 6000
 SHRINKAGE = 0.3
 RARE_SHARE = 0.25
-"""This share of the prototypes are the good rows that the others cover worst: a seam or a printed mark that belongs to the product."""
+"""Of the prototypes: the good rows that the others cover worst, such as a seam or a mark that belongs there."""
 
 
 @dataclass(frozen=True)
