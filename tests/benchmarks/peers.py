@@ -106,7 +106,9 @@ def one_class(name, case):
         good = list(filter(case.is_good, draw))
         learnt = [image for number, image in enumerate(good) if number % 5]
         held = [image for image in draw if image not in learnt]
-        precision, recall, thresholds = metrics.precision_recall_curve([i not in good for i in held], scores(learnt, held))
+        precision, recall, thresholds = metrics.precision_recall_curve(
+            [i not in good for i in held], scores(learnt, held)
+        )
         threshold = thresholds[np.argmax((precision * recall / (precision + recall + 1e-9))[:-1])]
         yield detection(case, scores(good, case.test), threshold)
 

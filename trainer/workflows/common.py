@@ -16,7 +16,8 @@ from trainer.backbones.grid import WINDOW_CELLS
 from trainer.data.audit import read_pixels
 from trainer.data.example import Classes, Example
 from trainer.export.model_file import export_model
-from trainer.export.parity import check_export, milliseconds_per_frame
+from trainer.export.parity import check_export
+from trainer.export.speed import Speed, measure_speed
 from trainer.export.state import TrainingState, write_model_and_state
 from trainer.export.summary import ThresholdOrigin, TrainingSummary
 from trainer.export.verdict import Verdict, verdict_on
@@ -76,8 +77,7 @@ class Saved:
     summary: TrainingSummary
     examples: Sequence[Example]
     outcomes: list[Outcome]
-    frame_size: tuple[int, int]
-    milliseconds_per_frame: float
+    speed: Speed
     notes: list[str]
     strays: Sequence[Example]
     """The photos that were given as good, and set aside."""
@@ -89,12 +89,10 @@ class Saved:
 
     def lines(self) -> list[tuple[str, str]]:
         """Title and value of each fact."""
-        width, height = self.frame_size
-        speed = f"{self.milliseconds_per_frame:.1f} ms for {width} x {height}, on one core of this computer"
         strays = [("Set aside", stray.name) for stray in self.strays]
         info = self.inspector.info
         objects = [("Objects", str(info.objects))] if info.objects else []
-        return [*objects, *self.summary.lines(info), (f"Time per {'object' if objects else 'frame'}", speed), *strays]
+        return [*objects, *self.summary.lines(info), *self.speed.lines("object" if objects else "frame"), *strays]
 
 
 def check_device(device: str) -> None:
@@ -162,10 +160,9 @@ def save(
     check_export(inspector, model, describer, examples, progress)
     write_model_and_state(output, content, _state(fitted, summary.state_id))
 
-    pixels = read_pixels(examples[0].path, describer.frame)
-    size, milliseconds = (pixels.shape[1], pixels.shape[0]), milliseconds_per_frame(inspector, pixels)
+    speed = measure_speed(inspector, content, model, read_pixels(examples[0].path, describer.frame))
     notes = [*stray_notes(len(strays)), *notes, *summary.advice()]
-    return Saved(inspector, summary, examples, fitted.validated.outcomes, size, milliseconds, notes, strays)
+    return Saved(inspector, summary, examples, fitted.validated.outcomes, speed, notes, strays)
 
 
 def _summary(fitted: Fitted) -> TrainingSummary:

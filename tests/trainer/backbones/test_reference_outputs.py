@@ -31,24 +31,24 @@ LEVELS = ort.GraphOptimizationLevel
 def outputs(case, level=LEVELS.ORT_ENABLE_ALL):
     """A fixed sample of each of the descriptor's outputs, for a window that is not square."""
     name, channels, plain = CASES[case]
-    for checkpoint in {"texture": [], "accurate": [weights.MOBILENET, weights.DINOV2_SMALL]}.get(
-        name, [weights.MOBILENET]
-    ):
+    for checkpoint in {"texture": [], "fast": [weights.MOBILENET]}.get(name, [weights.MOBILENET, weights.DINOV2_SMALL]):
         require_weights(checkpoint)
-    options = ort.SessionOptions()
+    options, descriptor, found = ort.SessionOptions(), build_descriptor(name, channels, plain=plain), {}
     options.graph_optimization_level, options.intra_op_num_threads = level, 1
-    content = build_descriptor(name, channels, plain=plain).content
-    session = ort.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-    results = session.run(None, {"window": read_image(PHOTO)[:144, :208, :channels].copy()})
-    return {
-        f"{case}.{output.name}": result.ravel()[np.arange(SAMPLES) * 7919 % result.size]
-        for output, result in zip(session.get_outputs(), results, strict=True)
-    }
+    for content in filter(None, (descriptor.content, descriptor.second_stage)):
+        session = ort.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        results = session.run(None, {"window": read_image(PHOTO)[:144, :208, :channels].copy()})
+        for output, result in zip(session.get_outputs(), results, strict=True):
+            found[f"{case}.{output.name}"] = result.ravel()[np.arange(SAMPLES) * 7919 % result.size]
+    return found
 
 
 @pytest.mark.parametrize(
     ("case", "level"),
-    [*((case, LEVELS.ORT_ENABLE_ALL) for case in CASES), ("accurate", LEVELS.ORT_DISABLE_ALL)],
+    [
+        *((case, LEVELS.ORT_ENABLE_ALL) for case in CASES),
+        *((case, LEVELS.ORT_DISABLE_ALL) for case in ("accurate", "accurate classifier")),
+    ],
     ids=lambda value: getattr(value, "name", value),
 )
 def test_the_networks_give_their_stored_outputs(case, level):
@@ -57,7 +57,7 @@ def test_the_networks_give_their_stored_outputs(case, level):
     with np.load(STORED) as stored:
         assert set(found) == {name for name in stored if name.startswith(f"{case}.")}
         for name, values in found.items():
-            tolerance = 3e-3 if case.startswith("accurate") and "mobilenet" not in name else 2e-4
+            tolerance = 3e-3 if case == "accurate classifier" and "mobilenet" not in name else 2e-4
             assert np.linalg.norm(values - stored[name]) <= tolerance * np.linalg.norm(stored[name]), name
 
 

@@ -13,7 +13,7 @@ from trainer.graph import Graph
 from trainer.workflows.train import Settings, train
 
 NEEDS = {
-    "balanced": [weights.MOBILENET],
+    "balanced": [weights.MOBILENET, weights.DINOV2_SMALL],
     "fast": [weights.MOBILENET],
     "accurate": [weights.MOBILENET, weights.DINOV2_SMALL],
 }
@@ -41,7 +41,7 @@ def test_the_grey_network_equals_the_colour_one_on_a_grey_frame(name):
     assert np.allclose(describe(name, grey)["mobilenet"], describe(name, grey.repeat(3, 2))["mobilenet"], atol=0.02)
 
 
-@pytest.mark.parametrize("source", ["mobilenet_deep", "dinov2_deep"])
+@pytest.mark.parametrize("source", ["mobilenet_deep", "dinov2_halved_9"])
 @pytest.mark.parametrize(("rows", "columns"), [(8, 12), (9, 13)])
 def test_deep_features_are_shared_by_two_by_two_cells_and_lie_on_the_defect(source, rows, columns):
     frame = new_cloth(0, size=(16 * columns, 16 * rows))

@@ -10,14 +10,10 @@ from trainer.graph import Graph
 
 def cut(frame, roi=None, cell=16, usual_size=None):
     graph = Graph()
-    windows = add_windows(
-        graph,
-        FrameSpec(channels=1, roi=roi),
-        cell,
-        lambda body, window: [(body.op("Identity", window), np.uint8)],
-        usual_size,
-    )
-    outputs = {windows.origins: (np.int64, None), windows.results[0]: (np.uint8, None)}
+    windows = add_windows(graph, FrameSpec(channels=1, roi=roi), cell, usual_size)
+    numbers = windows.add_numbers(graph)
+    (pixels,) = windows.add_loop(graph, numbers, lambda body, window, _: [(body.op("Identity", window), np.uint8)])
+    outputs = {windows.add_origins(graph, numbers): (np.int64, None), pixels: (np.uint8, None)}
     return open_session(graph.to_model({"frame": (np.uint8, ["h", "w", 1])}, outputs), "test").run(
         None, {"frame": frame}
     )

@@ -13,9 +13,9 @@ from trainer.features.sources import FILTERS, POOLED
 from trainer.features.table import Image, Table
 from trainer.scorers.estimators import plan_for
 from trainer.selection.folds import NEVER_HELD_OUT, assign_folds
-from trainer.selection.fusion import Fusion, Scale, WeightedSum, fit_fusion
+from trainer.selection.fusion import BY_AGREEMENT, BY_SUM, Fusion, Mean, Scale, fit_fusion
 from trainer.selection.metrics import Rate, auroc, images_needed
-from trainer.selection.threshold import find_threshold, outliers, robust_threshold
+from trainer.selection.threshold import LEEWAY, find_threshold, outliers, robust_threshold, training_threshold
 
 CLASSES = Classes("good", ("hole",))
 
@@ -86,25 +86,66 @@ def test_one_per_cent_takes_299_images():
     assert images_needed(0.01) == 299
 
 
-def test_a_confident_scorer_cannot_outvote_a_gross_novelty():
-    weights = {(FILTERS, "novelty"): 0.01, (FILTERS, "ilda"): 1}
-    fusion = Fusion(dict.fromkeys(weights, Scale(0, 1)), WeightedSum(weights))
-    assert fusion.score({(FILTERS, "novelty"): np.array([20.0]), (FILTERS, "ilda"): np.array([-1000.0])})[0] > 5
-
-
-def test_weights_for_one_type_do_not_drown_what_sees_another():
-    """The discriminant alone sees the holes. A scratch shows only as novelty, and must score as it did without them."""
-    rng, good = np.random.default_rng(0), np.arange(50) < 40
-    table, types = table_of(np.where(good, "good", "hole"), range(50)), ~good[:, None]
-    novelty = SimpleNamespace(source=FILTERS, prior_weight=1, min_spread=lambda _: 0)
+def fused(evidence, good, style=BY_AGREEMENT):
+    """The fusion of scorers on FILTERS, from one cell of `evidence` by method for each image."""
     scorers = [
-        SimpleNamespace(**vars(novelty), key=(FILTERS, method), learns_from_defects=method == "ilda")
-        for method in ("novelty", "ilda")
+        SimpleNamespace(
+            source=FILTERS, weight=1, min_spread=lambda _: 0, key=key, learns_from_defects=key[1] != "novelty"
+        )
+        for key in evidence
     ]
-    evidence = {(FILTERS, "novelty"): rng.normal(size=50), (FILTERS, "ilda"): rng.normal(size=50) + 9 * ~good}
-    scratch = {(FILTERS, "novelty"): np.array([5.0]), (FILTERS, "ilda"): np.array([-1.0])}
-    before = fit_fusion(table, evidence, scorers[:1], good, types[:, :0]).score(scratch)
-    assert fit_fusion(table, evidence, scorers, good, types).score(scratch) == pytest.approx(before)
+    return fit_fusion(table_of(np.where(good, "good", "hole"), range(len(good))), evidence, scorers, good, style)
+
+
+NOVELTY, ILDA, KCCA = ((FILTERS, method) for method in ("novelty", "ilda", "kcca"))
+
+
+def test_a_confident_scorer_cannot_outvote_a_gross_novelty():
+    fusion = Fusion(dict.fromkeys([NOVELTY, ILDA], Scale(0, 1)), Mean({NOVELTY: 0.01, ILDA: 0.99}, soft=True))
+    assert fusion.combine({NOVELTY: np.array([20.0]), ILDA: np.array([-1000.0])})[0] > 5
+
+
+def test_scorers_that_agree_count_for_more_than_one_that_is_far_out():
+    mean = Mean(dict.fromkeys([NOVELTY, ILDA, KCCA], 1 / 3), soft=True)
+    agreed, alone = mean.of({NOVELTY: np.array([4.0, 12]), ILDA: np.array([4.0, 0]), KCCA: np.array([4.0, 0])})
+    assert agreed == pytest.approx(4)
+    assert alone < 2
+
+
+@pytest.mark.parametrize("style", [BY_AGREEMENT, BY_SUM])
+def test_a_taught_type_does_not_drown_what_sees_another(style):
+    """The discriminant alone sees the holes. A scratch is only novel, and keeps its score less the margin."""
+    rng, good = np.random.default_rng(0), np.arange(50) < 40
+    evidence = {NOVELTY: rng.normal(size=50), ILDA: rng.normal(size=50) + 9 * ~good}
+    scratch = {NOVELTY: np.array([7.0] + [-1] * 99), ILDA: np.full(100, -3.0)}
+    before, after = (fused(each, good, style) for each in ({NOVELTY: evidence[NOVELTY]}, evidence))
+    expected = before.combine(before.standardised(scratch)).max() - style.guard_margin
+    assert after.combine(after.standardised(scratch)).max() == pytest.approx(expected)
+    assert expected > 4
+
+
+def test_a_batch_that_is_a_little_novel_all_over_does_not_trip_the_guard():
+    rng, good = np.random.default_rng(0), np.arange(50) < 40
+    fusion = fused({NOVELTY: rng.normal(size=50), ILDA: rng.normal(size=50) + 9 * ~good}, good)
+    assert fusion.combine(fusion.standardised({NOVELTY: np.full(100, 6.0), ILDA: np.full(100, -3.0)})).max() < 2
+
+
+def test_one_unfamiliar_group_does_not_lift_the_threshold_over_the_defects():
+    scores = np.r_[stats.norm.ppf(np.linspace(0.02, 0.98, 34)), [5, 6, 6, 7, 7, 8]]
+    scores = (scores - scores.mean()) / scores.std()
+    assert training_threshold(scores, np.full(10, 4.0), 0.01) < 3 < find_threshold(scores, 0.01)
+
+
+def test_defects_just_under_the_threshold_lower_it_a_little_and_others_do_not():
+    good = stats.norm.ppf(np.linspace(0.02, 0.98, 40))
+    near, far, unseen, none = (training_threshold(good, np.array(x), 0.01) for x in ([2.2], [30], [-3], []))
+    assert far == unseen == none
+    assert 0.5 < none - near <= 2 * LEEWAY
+
+
+def test_with_scores_enough_the_training_threshold_is_their_own():
+    good = stats.expon.rvs(size=400, random_state=0)
+    assert training_threshold(good, np.array([2.0]), 0.01) == find_threshold(good, 0.01)
 
 
 @pytest.mark.parametrize("strays", [0, 1, 4, 12])

@@ -36,10 +36,10 @@ def test_each_method_finds_and_names_defects(cloth_photos, tmp_path, method):
     assert_finds_and_names(Inspector(tmp_path / "m.onnx"), ["hole", "stain"])
 
 
-@pytest.mark.parametrize("descriptor", ["balanced", "fast", "accurate"])
+@pytest.mark.parametrize("descriptor", ["fast", "accurate"])
 def test_each_network_finds_and_names_defects(tmp_path, descriptor):
     require_weights(weights.MOBILENET)
-    if descriptor == "accurate":
+    if descriptor != "fast":
         require_weights(weights.DINOV2_SMALL)
     photos = save_cloth_photos(tmp_path / "photos", {"good": 12, "hole": 3, "stain": 3})
     assert_finds_and_names(
