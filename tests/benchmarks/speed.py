@@ -1,9 +1,12 @@
-"""Time per frame beside the peers, and the time and memory that training takes. All images are simulated.
+"""Time per frame beside the peers, and the time and memory that training takes.
 
-python -m tests.benchmarks.speed frames [--peers FOLDER]      FOLDER is from `tests.benchmarks.peers export`
+python -m tests.benchmarks.speed frames [--peers FOLDER] [--case CASE]
 python -m tests.benchmarks.speed commands
 python -m tests.benchmarks.speed large
 python -m tests.benchmarks.speed parts
+
+FOLDER is from `tests.benchmarks.peers export`, and needs `pip install openvino`. Images are simulated, but for the
+good test images of CASE, which must be 256 x 256. Those are timed on a model of its first draw.
 """
 
 import argparse
@@ -22,6 +25,8 @@ import numpy as np
 from edge_runtime import Inspector
 from edge_runtime.frames.annotate import save_png
 from edge_runtime.model.session import open_session
+from tests.benchmarks.accuracy import read, trained
+from tests.benchmarks.case_folder import Case
 from tests.benchmarks.tables import print_table
 from tests.support.boards import board, save_all
 from tests.support.programs import BELTSIGHT
@@ -30,7 +35,9 @@ from trainer.workflows.train import Settings, train
 
 DESCRIPTORS = ("balanced", "accurate", "fast", "texture")
 SMALL, WIDE, LARGE = (256, 256), (4096, 256), (2560, 1920)
-ROUNDS, ROUND_S = 20, 0.1
+ROUNDS, ROUND_S = 9, 0.1
+GOOD_FRAMES = {SMALL: 64, WIDE: 4, LARGE: 1}
+"""A cascade's time differs from window to window, so it is averaged over so many frames."""
 PEAK_MEMORY = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
@@ -70,35 +77,55 @@ def run(*arguments):
     return f"{time.perf_counter() - start:.2f}", round(int(peak_kb) / 1000)
 
 
-def time_frames(scratch, peers):
-    calls, sizes = {}, {}
-    for path in sorted(peers.glob("*.onnx")) if peers else ():
+def peer_calls(folder):
+    """Yields each peer's name, a call that runs it on one thread in float32, and its file."""
+    import openvino
+
+    image = np.random.default_rng(0).standard_normal((1, 3, *SMALL), "f")
+    for path in sorted(folder.glob("*.onnx")):
         session = open_session(path.read_bytes(), path.name)
-        feed = {session.get_inputs()[0].name: np.random.default_rng(0).standard_normal((1, 3, *SMALL), "f")}
-        calls[path.stem, "good"], sizes[path.stem] = partial(session.run, None, feed), path.stat().st_size
+        yield path.stem, partial(session.run, None, {session.get_inputs()[0].name: image}), path
+        if path.stem == "PaDiM":
+            settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
+            yield "PaDiM under OpenVINO", partial(openvino.Core().compile_model(path, "CPU", settings), image), path
+
+
+def time_frames(scratch, options):
+    calls, counts, files = {}, {}, {}
+
+    def add(key, inspector, frames):
+        calls[key], counts[key] = lambda: list(map(inspector.inspect, frames)), len(frames)
+
+    for name, call, path in peer_calls(options.peers) if options.peers else ():
+        calls[name, "case"], calls[name, SMALL], files[name] = call, call, path
     grey, colour = photos(scratch / "grey", 50), photos(scratch / "colour", 50, grey=False)
+    good = {size: [cloth(9000 + n, size=size) for n in range(count)] for size, count in GOOD_FRAMES.items()}
     for name in DESCRIPTORS:
-        model = scratch / f"{name}.onnx"
-        one = train(grey, model, Settings(descriptor=name)).inspector
+        files[name] = scratch / f"{name}.onnx"
+        one, two = train(grey, files[name], Settings(descriptor=name)).inspector, Inspector(files[name], threads=2)
         in_colour = train(colour, scratch / "colour.onnx", Settings(descriptor=name)).inspector
-        sizes[name] = model.stat().st_size
-        calls[name, "good"] = partial(one.inspect, cloth(9000))
-        calls[name, "defect"] = partial(one.inspect, cloth(9000, DEFECTS))
-        calls[name, "colour"] = partial(in_colour.inspect, cloth(9000, grey=False))
-        for size in (SMALL, WIDE, LARGE):
-            frame, two = cloth(9000, size=size), Inspector(model, threads=2)
-            calls[name, size], calls[name, size, 2] = partial(one.inspect, frame), partial(two.inspect, frame)
-    ms = milliseconds(calls)
+        add((name, "defect"), one, [cloth(9000, DEFECTS)])
+        add((name, "colour"), in_colour, [cloth(9000 + n, grey=False) for n in range(GOOD_FRAMES[SMALL])])
+        for size, frames in good.items():
+            add((name, size), one, frames)
+            add((name, size, 2), two, frames)
+        if case := options.case:
+            frames = [read(case, image, name) for image in case.test if case.is_good(image)]
+            add((name, "case"), trained(case, case.draws[0], name), frames)
+    ms = {key: time / counts.get(key, 1) for key, time in milliseconds(calls).items()}
+    kinds = {SMALL: "Good, ms", "colour": "Good, in colour, ms", "defect": "Three defects, ms"}
+    kinds |= {"case": f"Good {options.case.name}, ms"} if options.case else {}
+    compared = "case" if options.case else SMALL
     print_table(
-        ["Model", "Good, ms", "Three defects, ms", "Good, in colour, ms", "Times PaDiM's speed", "File, MB"],
+        ["Model", *kinds.values(), "Times PaDiM's speed", "File, MB"],
         [
             [
                 name,
-                *(f"{ms[name, kind]:.3g}" if (name, kind) in ms else "" for kind in ("good", "defect", "colour")),
-                f"{ms['PaDiM', 'good'] / ms[name, 'good']:.3g}" if peers else "",
-                f"{size / 1e6:.1f}",
+                *(f"{ms[name, kind]:.3g}" if (name, kind) in ms else "" for kind in kinds),
+                f"{ms['PaDiM', compared] / ms[name, compared]:.3g}" if options.peers else "",
+                f"{path.stat().st_size / 1e6:.1f}",
             ]
-            for name, size in sizes.items()
+            for name, path in files.items()
         ],
     )
     save_png(cloth(9000, size=LARGE), scratch / "large.png")
@@ -118,7 +145,7 @@ def time_frames(scratch, peers):
     )
 
 
-def time_commands(scratch, _peers):
+def time_commands(scratch, _options):
     def rows():
         yield "`--help`", *run(*BELTSIGHT, "--help")
         yield "`--version`", *run(*BELTSIGHT, "--version")
@@ -138,7 +165,7 @@ def time_commands(scratch, _peers):
     print_table(["Command", "Seconds", "Peak memory, MB"], rows())
 
 
-def time_large_training(scratch, _peers):
+def time_large_training(scratch, _options):
     def rows():
         for count, size in ((5000, SMALL), (96, LARGE)):
             data = photos(scratch / "photos", count, size)
@@ -151,7 +178,7 @@ def time_large_training(scratch, _peers):
     print_table(["Command", "Seconds", "Peak memory, MB"], rows())
 
 
-def time_parts(scratch, _peers):
+def time_parts(scratch, _options):
     """Boards of 1024 x 1024, beside a 256 x 256 surface, whose speed against the peers `frames` gives."""
 
     def large(seed, fault=None):
@@ -179,6 +206,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--peers", type=Path)
+    parser.add_argument("--case", type=Case)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        parts[arguments.part](Path(folder), arguments.peers)
+        parts[arguments.part](Path(folder), arguments)

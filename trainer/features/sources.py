@@ -24,7 +24,7 @@ class FeatureSource:
     prototypes : how many rows stand for good product in its novelty. A quarter of them are the rarest rows.
     weight : the fusion weight of its scorers. At 0, they only raise their own alarms.
     novelty_weight : the factor on that for its novelty, which is under 1 where its discriminant repeats it
-    second_stage : whether a model computes it only for the windows that its other sources leave in doubt
+    doubtful_shares : for a source of a cascade's second stage, the least and the most of good windows that get it
     deviation_weight : how much it counts in recognising a type of defect or a harmless mark
     alarm_gain : the factor on its scorers' z, which is over 1 where nothing else would see what they do
     """
@@ -39,9 +39,14 @@ class FeatureSource:
     prototypes: int = 64
     weight: float = 1
     novelty_weight: float = 0.6
-    second_stage: bool = False
+    doubtful_shares: tuple[float, float] | None = None
     deviation_weight: float = 1
     alarm_gain: float = 1
+
+    @property
+    def second_stage(self) -> bool:
+        """Whether a model computes it only for the windows that its other sources leave in doubt."""
+        return self.doubtful_shares is not None
 
     @property
     def per_window(self) -> bool:
@@ -73,11 +78,13 @@ MOBILENET_DEEP = _declare(FeatureSource("mobilenet_deep", "block", weight=0.75))
 OWN_BACKBONE = _declare(FeatureSource("backbone", centred=True))
 
 DINOV2_HALVED = {
-    block: _declare(FeatureSource(f"dinov2_halved_{block}", "block", whitened=False, prototypes=256, second_stage=True))
+    block: _declare(
+        FeatureSource(f"dinov2_halved_{block}", "block", whitened=False, prototypes=256, doubtful_shares=(0.15, 0.35))
+    )
     for block in (9, 12)
 }
 """Plain distances between DINOv2's features mean something, and with many prototypes they beat whitened ones."""
-DINOV2_FINE = _declare(FeatureSource("dinov2_fine", centred=True, weight=1.5, second_stage=True))
+DINOV2_FINE = _declare(FeatureSource("dinov2_fine", centred=True, weight=1.5, doubtful_shares=(0.4, 0.5)))
 DINOV2_BLOCKS = {block: _declare(FeatureSource(f"dinov2_{block}", centred=True)) for block in (5, 6, 8, 12)}
 DINOV2_DEEP = _declare(FeatureSource("dinov2_deep", "block"))
 """These two run on every window: of a plain classifier, or of a part of no fixed shape."""

@@ -17,7 +17,8 @@ from trainer.scorers.exemplars import find_exemplars, unit
 from trainer.scorers.references import condense
 
 TYPE_REFERENCES = 12
-LIKENESS_RANGE = (0.3, 0.8)
+LEAST_LIKENESS, MOST_LIKENESS = (0.3, 0.48), 0.8
+"""The least is for each stage. The second stage's features are not whitened, so any two defects look more alike."""
 LIKENESS_SHARE = 0.8
 """Of the cosine that nine in ten defects reach with those of their type in other groups."""
 UNCALIBRATED_LIKENESS = 0.4
@@ -68,5 +69,5 @@ def fit_type_classifiers(
                 cosines.append((directions[peaks] @ directions.T * apart).max(axis=1))
             reached += np.mean(cosines, axis=0)[apart.any(axis=1)].tolist()
     likeness = LIKENESS_SHARE * np.quantile(reached, 0.1) if reached else UNCALIBRATED_LIKENESS
-    likeness = float(np.clip(likeness, *LIKENESS_RANGE))
+    likeness = float(np.clip(likeness, np.mean(LEAST_LIKENESS[: len(deviations)]), MOST_LIKENESS))
     return [TypeClassifier(*each, likeness) for each in zip(deviations, references, strict=True)]

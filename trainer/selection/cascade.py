@@ -22,8 +22,6 @@ GATE = "cascade.gate"
 """The name of the initializer that holds the gate."""
 FADE = 0.1
 """The second stage takes over within this much above the gate, so that no rounding makes a score jump."""
-DOUBTFUL_SHARES = np.linspace(0.15, 0.35, 11)
-"""The shares of good windows that may get the second stage. With no defects to choose by, it is the middle one."""
 WORK_COST = 0.06
 """The share of defects that the second stage would have to add to be worth running on every window."""
 
@@ -106,11 +104,12 @@ def fit_cascade(
     if len(screening) == len(scorers):
         return cascade
     second = fit_fusion(table, evidence, scorers, good, style)
-    first_scores, choice = cascade.first.score(table, evidence), len(DOUBTFUL_SHARES) // 2
-    gates = np.quantile(table.per_window(first_scores)[good[table.window_copy]], 1 - DOUBTFUL_SHARES)
+    shares = np.linspace(*max(scorer.source.doubtful_shares or (0, 0) for scorer in scorers), 11)
+    first_scores, choice = cascade.first.score(table, evidence), len(shares) // 2
+    gates = np.quantile(table.per_window(first_scores)[good[table.window_copy]], 1 - shares)
     if defective.any():
         # Each defect stands for others that score like it, give or take 1.
         caught = ndtr(table.per_copy(second.score(table, evidence))[defective] - usual_threshold(false_alarm_rate))
         doubted = ndtr(table.per_copy(first_scores)[defective, None] - gates)
-        choice = int(np.argmax(caught @ doubted / len(caught) - WORK_COST * DOUBTFUL_SHARES))
-    return replace(cascade, second=second, gate=float(gates[choice]), doubtful_share=float(DOUBTFUL_SHARES[choice]))
+        choice = int(np.argmax(caught @ doubted / len(caught) - WORK_COST * shares))
+    return replace(cascade, second=second, gate=float(gates[choice]), doubtful_share=float(shares[choice]))

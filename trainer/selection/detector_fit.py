@@ -1,6 +1,7 @@
 """Fitting a detector, and finding how it does on photos that it has not seen."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from trainer.selection.choice import select_scorers
 from trainer.selection.detector import Detector
 from trainer.selection.model import Validated
 from trainer.selection.threshold import fit_area_rule, outliers
-from trainer.selection.unusual import clearly_unusual, scores_against_usual
+from trainer.selection.unusual import clearly_unusual, in_unfamiliar_group, scores_against_usual
 
 ODD = 8
 """A good image whose held-out score lies so many robust deviations out is a stray. Nearer, it may be of a rare kind."""
@@ -37,12 +38,12 @@ def fit_detector(
         training, fit_scorers, lambda scorer, rows: scorer.evidence(rows), ~labels[:, :1], progress
     )
     scorers = [scorer for scorer in scorers if scorer.key in held.evidence]
-    sample, doubtful = labels[:, 0] & ~table.taught, np.zeros(len(labels), bool)
+    sample, (doubtful, odd) = labels[:, 0] & ~table.taught, np.zeros((2, len(labels)), bool)
     types = labels[table.copy_image, 1:] & ~table.mirrored[:, None]
     robust = scores_against_usual(table, held.evidence, scorers, sample, types)
-    doubtful[sample] = outliers(robust) & clearly_unusual(table, held.evidence, scorers, sample, types)
-    odd = np.zeros_like(doubtful)
-    odd[sample] = doubtful[sample] & outliers(robust, ODD)
+    far_out = outliers(robust) & clearly_unusual(table, held.evidence, scorers, sample, types)
+    variant = in_unfamiliar_group(robust, [image.group for image in compress(table.images, sample)])
+    doubtful[sample], odd[sample] = far_out | variant, far_out & outliers(robust, ODD)
     calibration = Calibration(
         table, labels[table.copy_image], doubtful[table.copy_image], scorers, held, false_alarm_rate
     )

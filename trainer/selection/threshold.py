@@ -95,13 +95,18 @@ def training_threshold(
 
 def outliers(scores: Features, limit: float = OUTLIER) -> Mask:
     """Which of these scores of good frames lie over `limit` robust deviations above their median."""
-    if len(scores) < MIN_SCORES:
-        return np.zeros(len(scores), bool)
+    return (
+        np.asarray(scores > outlier_limit(scores, limit)) if len(scores) >= MIN_SCORES else np.zeros(len(scores), bool)
+    )
+
+
+def outlier_limit(scores: Features, limit: float) -> float:
+    """The score that lies `limit` robust deviations above the median of these, or more if they are few."""
     limit *= max(1, math.sqrt(SURE_SCORES / len(scores)))
     low, median, high = np.quantile(scores, [0.25, 0.5, 0.75])
     # The upper quartile is itself a stray's if there are many, so its distance is bounded by the lower one's.
     between = median - low + min(high - median, 3 * max(median - low, LEAST_USUAL_SPREAD))
-    return np.asarray(scores > median + limit * max(between / 1.35, LEAST_USUAL_SPREAD))
+    return float(median + limit * max(between / 1.35, LEAST_USUAL_SPREAD))
 
 
 def robust_threshold(good_scores: Features, false_alarm_rate: float) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from trainer.features.table import Features, Mask, Table
 from trainer.scorers.base import Key, Scorer
 from trainer.selection.fusion import BY_SUM, fit_fusion
+from trainer.selection.threshold import MIN_SCORES, outlier_limit
 
 USUAL_SHARE = 2 / 3
 """At least this share of the good photos is taken to be good."""
@@ -14,6 +15,8 @@ _TRIMMING_ROUNDS = 2
 _WAY_TO_DEFECTS = 0.08
 """A discriminant's least spread, as a share of the way to its defects. Nearer to good than that, it shows no stray."""
 _PART_OF_THE_WAY, _LEAST_DISTANCE = 0.4, 0.1
+_LEAST_GROUP, _UNFAMILIAR = 2, 3
+"""A group is unfamiliar if three quarters of it lie so many robust deviations above the other groups."""
 
 
 def scores_against_usual(
@@ -56,3 +59,16 @@ def clearly_unusual(
         elif not np.isnan(peaks[defects]).all():
             unusual |= own - median > _PART_OF_THE_WAY * abs(np.nanmedian(peaks[defects]) - median)
     return unusual
+
+
+def in_unfamiliar_group(scores: Features, groups: Sequence[str]) -> Mask:
+    """The good images, by their held-out `scores`, of any group that lies far out as a whole.
+
+    Such a group is the only one of a variant of the product. Its fold knew nothing like it, but the final model does,
+    so its scores say nothing of how good frames will score.
+    """
+    unfamiliar = np.zeros(len(scores), bool)
+    for own in np.unique(groups)[:, None] == np.array(groups):
+        if own.sum() >= _LEAST_GROUP and (~own).sum() >= max(own.sum(), MIN_SCORES):
+            unfamiliar[own] = np.quantile(scores[own], 0.25) > outlier_limit(scores[~own], _UNFAMILIAR)
+    return unfamiliar if unfamiliar.mean() <= 0.5 else np.zeros_like(unfamiliar)

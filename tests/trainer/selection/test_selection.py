@@ -16,6 +16,7 @@ from trainer.selection.folds import NEVER_HELD_OUT, assign_folds
 from trainer.selection.fusion import BY_AGREEMENT, BY_SUM, Fusion, Mean, Scale, fit_fusion
 from trainer.selection.metrics import Rate, auroc, images_needed
 from trainer.selection.threshold import LEEWAY, find_threshold, outliers, robust_threshold, training_threshold
+from trainer.selection.unusual import in_unfamiliar_group
 
 CLASSES = Classes("good", ("hole",))
 
@@ -134,6 +135,13 @@ def test_one_unfamiliar_group_does_not_lift_the_threshold_over_the_defects():
     scores = np.r_[stats.norm.ppf(np.linspace(0.02, 0.98, 34)), [5, 6, 6, 7, 7, 8]]
     scores = (scores - scores.mean()) / scores.std()
     assert training_threshold(scores, np.full(10, 4.0), 0.01) < 3 < find_threshold(scores, 0.01)
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(0, []), (1.5, []), (6, list(range(10)))])
+def test_only_a_group_that_lies_far_out_as_a_whole_is_unfamiliar(shift, expected):
+    scores = np.random.default_rng(0).normal(size=40) + shift * (np.arange(40) < 10)
+    scores[-1] = 20
+    assert np.flatnonzero(in_unfamiliar_group(scores, [str(n // 10) for n in range(40)])).tolist() == expected
 
 
 def test_defects_just_under_the_threshold_lower_it_a_little_and_others_do_not():
