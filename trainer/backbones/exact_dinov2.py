@@ -103,7 +103,7 @@ def _turned(weights: Weights) -> Weights:
     for block in (name.removesuffix(".ls1.gamma") for name in weights if name.endswith(".ls1.gamma")):
         for half, first, last in ((1, "attn.qkv", "attn.proj"), (2, "mlp.fc1", "mlp.fc2")):
             scale, shift = (weights[f"{block}.norm{half}.{part}"] for part in ("weight", "bias"))
-            gain = np.repeat(np.float32([_QUERY_GAIN, 1, 1]), WIDTH) if half == 1 else np.ones(1, "f")
+            gain = np.repeat(np.array([_QUERY_GAIN, 1, 1], "f"), WIDTH) if half == 1 else np.ones(1, "f")
             matrix, bias = (weights[f"{block}.{first}.{part}"] for part in ("weight", "bias"))
             turned[f"{block}.{first}.weight"] = gain[:, None] * matrix @ (scale[:, None] * _BASIS * WIDTH**0.5)
             turned[f"{block}.{first}.bias"] = gain * (bias + matrix @ shift)

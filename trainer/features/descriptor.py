@@ -175,7 +175,7 @@ def _add_second_stage(graph: Graph, image: str, name: str, channels: int, learnt
     halved = network.block_outputs(_add_halved(graph, image), tuple(DINOV2_HALVED), WINDOW_CELLS // 2)
     grids = list(zip(DINOV2_HALVED.values(), halved, strict=True))
     if name == "accurate":
-        grids.append((DINOV2_FINE, *network.block_outputs(image, (DINOV2_BLOCK,))))
+        grids.append((DINOV2_FINE, next(network.block_outputs(image, (DINOV2_BLOCK,)))))
     outputs: dict[str, Tensor] = {}
     for source, grid in grids:
         rows = graph.op("Flatten", grid, axis=2)

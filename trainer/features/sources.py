@@ -84,7 +84,7 @@ DINOV2_HALVED = {
     for block in (9, 12)
 }
 """Plain distances between DINOv2's features mean something, and with many prototypes they beat whitened ones."""
-DINOV2_FINE = _declare(FeatureSource("dinov2_fine", centred=True, weight=1.5, doubtful_shares=(0.4, 0.5)))
+DINOV2_FINE = _declare(FeatureSource("dinov2_fine", centred=True, weight=1.5, doubtful_shares=(0.35, 0.45)))
 DINOV2_BLOCKS = {block: _declare(FeatureSource(f"dinov2_{block}", centred=True)) for block in (5, 6, 8, 12)}
 DINOV2_DEEP = _declare(FeatureSource("dinov2_deep", "block"))
 """These two run on every window: of a plain classifier, or of a part of no fixed shape."""

@@ -104,7 +104,8 @@ def fit_cascade(
     if len(screening) == len(scorers):
         return cascade
     second = fit_fusion(table, evidence, scorers, good, style)
-    shares = np.linspace(*max(scorer.source.doubtful_shares or (0, 0) for scorer in scorers), 11)
+    least, most = max(scorer.source.doubtful_shares for scorer in scorers if scorer.source.doubtful_shares)
+    shares = np.linspace(least, most, 11)
     first_scores, choice = cascade.first.score(table, evidence), len(shares) // 2
     gates = np.quantile(table.per_window(first_scores)[good[table.window_copy]], 1 - shares)
     if defective.any():

@@ -114,7 +114,7 @@ class Detector(Model):
         if not self.cascade.second:
             return scores, np.zeros(len(scores))
         shares = self.cascade.second_shares(scores.max(axis=(1, 2)))
-        for doubtful in np.flatnonzero(shares):
+        for doubtful in np.flatnonzero(shares).tolist():
             second = self._fused(self.cascade.second, windows[doubtful], grid)
             scores[doubtful] += shares[doubtful] * (second - scores[doubtful])
         return scores, shares
