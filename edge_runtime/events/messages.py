@@ -10,7 +10,18 @@ from edge_runtime.model.inspection import Inspection, ObjectVerdict
 
 SCHEMA_VERSION = 1
 
-GapReason = Literal["overload", "unreadable", "incomplete", "black", "frozen", "no_signal", "error", "stopped"]
+GapReason = Literal[
+    "overload",
+    "unreadable",
+    "incomplete",
+    "black",
+    "frozen",
+    "no_signal",
+    "error",
+    "stopped",
+    "no_model",
+    "wrong_product",
+]
 
 
 def _check_year(time: datetime) -> datetime:
@@ -52,6 +63,7 @@ class Event(Message):
     """Counts from 1 on each topic, across restarts. A missing number is a lost event."""
     roll: str | None = None
     """The roll or batch that was running."""
+    recipe: str | None = None
 
 
 class Place(BaseModel, frozen=True, use_attribute_docstrings=True):
@@ -151,7 +163,7 @@ class RollEvent(Event):
     roll: str
     action: Literal["start", "end"]
     width_mm: float | None = None
-    """From the command, or else the width that the cameras see."""
+    """From the command, or else from the first to the last edge that the cameras inspect."""
     length_mm: float | None = None
     """At the end, where the belt is followed."""
     defects: int | None = None
@@ -160,3 +172,7 @@ class RollEvent(Event):
     """At the end: how many gap events the roll had."""
     objects: int | None = None
     """At the end: how many object events the roll had, if any."""
+    extents: int | None = None
+    """At the end: how many extent events the roll had."""
+    inspected_width_mm: float | None = None
+    """The widest unbroken stretch across the belt that the cameras inspect. A wider roll was not wholly seen."""

@@ -84,6 +84,8 @@ class RollChanged:
     defects: int | None = None
     gaps: int | None = None
     objects: int | None = None
+    extents: int | None = None
+    inspected_width_mm: float | None = None
 
 
 Finding = DefectFound | DefectRevised | GapFound | NearMiss | ObjectFound | RollChanged

@@ -3,8 +3,12 @@
 export const MM_PER_INCH = 25.4;
 export const MM_PER_YARD = 36 * MM_PER_INCH;
 
-export const number = (value, digits = 0) =>
-  value.toLocaleString(undefined, { minimumFractionDigits: digits, maximumFractionDigits: digits });
+/** Making a format takes far longer than using it. */
+const FORMATS = [0, 1, 2].map(
+  (digits) => new Intl.NumberFormat(undefined, { minimumFractionDigits: digits, maximumFractionDigits: digits }),
+);
+
+export const number = (value, digits = 0) => FORMATS[digits].format(value);
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
@@ -13,6 +17,9 @@ export const metres = (mm) => `${number(mm / 1000, 2)} m`;
 export const yards = (mm) => `${number(mm / MM_PER_YARD, 1)} yd`;
 
 export const size = (place) => `${number(place.length_mm)} × ${number(place.width_mm)} mm`;
+
+/** The browser's time zone, in which the page gives every time. */
+export const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 export const dateTime = (time) =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
