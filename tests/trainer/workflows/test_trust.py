@@ -15,7 +15,7 @@ from edge_runtime import Inspector
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.annotate import save_png
 from tests.support.cloth import alarms, beltsight, new_cloth, require_weights
-from trainer.backbones.weights import MOBILENET
+from trainer.backbones.weights import DINOV2_SMALL, MOBILENET
 from trainer.data.reading import read_examples
 from trainer.demo.cloth import save_cloth_photos
 from trainer.export.state import state_path
@@ -122,6 +122,7 @@ def test_one_example_of_a_class_is_not_called_learnt(cloth_model, tmp_path):
 
 def test_shots_of_one_piece_do_not_fail_the_next(tmp_path):
     require_weights(MOBILENET)
+    require_weights(DINOV2_SMALL)
     saved = train(put(tmp_path / "photos" / "good", noisy(new_cloth(0), 20)).parent, tmp_path / "m.onnx")
     assert alarms(saved.inspector, map(new_cloth, range(1, 21))) <= 1
     assert alarms(saved.inspector, HOLES) == 10
@@ -136,6 +137,7 @@ def test_calibrating_on_a_belt_that_stands_still_does_not_fail_the_next_piece(cl
 
 def test_clean_frames_of_any_size_keep_the_false_alarm_rate(tmp_path):
     require_weights(MOBILENET)
+    require_weights(DINOV2_SMALL)
     inspector = train(save_cloth_photos(tmp_path / "photos", {"good": 30}), tmp_path / "m.onnx").inspector
     sizes = [(70, 70), (100, 300), (230, 230), (250, 90), (370, 241), (1000, 500)]
     frames = (new_cloth(100 * turn + n, size=size) for turn, size in enumerate(sizes) for n in range(25))
