@@ -74,12 +74,14 @@ On a plain product, whitening would blow the least drift of a lamp up into an al
 
 # On a network's many features a linear method does as well as a kernel, and ILDA is the quickest to fit and to teach.
 MOBILENET = _declare(FeatureSource("mobilenet", centred=True, weight=0.5))
-MOBILENET_DEEP = _declare(FeatureSource("mobilenet_deep", "block", weight=0.75))
+MOBILENET_DEEP = _declare(FeatureSource("mobilenet_deep", "block", weight=0.5))
 OWN_BACKBONE = _declare(FeatureSource("backbone", centred=True))
 
 DINOV2_HALVED = {
     block: _declare(
-        FeatureSource(f"dinov2_halved_{block}", "block", whitened=False, prototypes=256, doubtful_shares=(0.15, 0.35))
+        FeatureSource(
+            f"dinov2_halved_{block}", "block", whitened=False, prototypes=256, weight=1.5, doubtful_shares=(0.15, 0.35)
+        )
     )
     for block in (9, 12)
 }

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trainer.features.sources import PART
 from trainer.features.table import Features, Indices, Mask, Table, strongest
 from trainer.scorers.base import Scorer
 from trainer.scorers.type_classifier import TypeClassifier
 from trainer.selection.cascade import Cascade, fit_cascade
 from trainer.selection.folds import NEVER_HELD_OUT, HeldOut
 from trainer.selection.metrics import Outcome
-from trainer.selection.threshold import PART_TAIL, SURFACE_TAIL, training_threshold
+from trainer.selection.threshold import training_threshold
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Calibration:
     table: Table
     labels: Mask
     doubtful: Mask
-    """Of good images that score too high to be trusted. They are judged like the rest, but set nothing."""
+    """Of good images that score too high to be trusted. They are judged, but set no score's scale or threshold."""
     scorers: Sequence[Scorer]
     held: HeldOut
     false_alarm_rate: float
@@ -52,13 +51,10 @@ class Calibration:
     def fit(self, copies: Mask) -> tuple[Cascade, Features, float]:
         """The cascade that `copies` give, every copy's score under it, and the threshold."""
         table, evidence, rate = self.table, self.held.evidence, self.false_alarm_rate
-        defective = copies & ~self.labels[:, 0]
-        cascade = fit_cascade(table, evidence, self.scorers, copies & self.good, defective, rate)
-        scores, tail = (
-            table.per_copy(cascade.score(table, evidence)),
-            PART_TAIL if PART in table.features else SURFACE_TAIL,
-        )
-        return cascade, scores, training_threshold(scores[self.good_originals(copies)], scores[defective], rate, tail)
+        good, defective = copies & self.labels[:, 0], copies & ~self.labels[:, 0]
+        cascade = fit_cascade(table, evidence, self.scorers, good, copies & self.good, defective, rate)
+        scores = table.per_copy(cascade.score(table, evidence))
+        return cascade, scores, training_threshold(scores[self.good_originals(copies)], scores[defective], rate)
 
     def nested_scores(self, scores: Features, threshold: float) -> Features:
         """`scores`, but judged where possible by the cascade and the threshold of the other folds.

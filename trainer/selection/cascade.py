@@ -92,22 +92,23 @@ def fit_cascade(
     evidence: Mapping[Key, Features],
     scorers: Sequence[Scorer],
     good: Mask,
+    trusted: Mask,
     defective: Mask,
     false_alarm_rate: float,
 ) -> Cascade:
-    """Fit the fusions to the held-out `evidence` on `good` copies, and set the gate.
+    """Fit the fusions to the held-out `evidence` on `good` copies, and set the gate by the `trusted` ones.
 
     The gate opens wider for a product whose `defective` copies the second stage catches, and the first hardly sees.
     """
     style, screening = style_for(table), [scorer for scorer in scorers if not scorer.source.second_stage]
-    cascade = Cascade(fit_fusion(table, evidence, screening, good, style))
+    cascade = Cascade(fit_fusion(table, evidence, screening, good, trusted, style))
     if len(screening) == len(scorers):
         return cascade
-    second = fit_fusion(table, evidence, scorers, good, style)
+    second = fit_fusion(table, evidence, scorers, good, trusted, style)
     least, most = max(scorer.source.doubtful_shares for scorer in scorers if scorer.source.doubtful_shares)
     shares = np.linspace(least, most, 11)
     first_scores, choice = cascade.first.score(table, evidence), len(shares) // 2
-    gates = np.quantile(table.per_window(first_scores)[good[table.window_copy]], 1 - shares)
+    gates = np.quantile(table.per_window(first_scores)[trusted[table.window_copy]], 1 - shares)
     if defective.any():
         # Each defect stands for others that score like it, give or take 1.
         caught = ndtr(table.per_copy(second.score(table, evidence))[defective] - usual_threshold(false_alarm_rate))

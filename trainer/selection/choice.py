@@ -38,7 +38,7 @@ def select_scorers(
 
 
 def choose_methods(table: Table, truth: Mask, plan: Plan, held: HeldOut) -> Plan:
-    """The first method that `plan` has for a source, unless another beats it by more than chance would."""
+    """The first method that `plan` has for a source, unless another beats it by a standard error."""
     rarer = max(1, np.minimum(truth.sum(axis=0), (~truth).sum(axis=0)).sum())
     truth = truth[table.copy_image[~table.mirrored]]
 
@@ -51,6 +51,6 @@ def choose_methods(table: Table, truth: Mask, plan: Plan, held: HeldOut) -> Plan
         if (source, method) in held.evidence:
             value = skill(held.evidence[source, method])
             if source not in best:
-                best[source] = value + max(MIN_GAIN, np.sqrt(value * (1 - value) / rarer) / 2), method
+                best[source] = value + max(MIN_GAIN, np.sqrt(value * (1 - value) / rarer)), method
             best[source] = max(best[source], (value, method))
     return [(source, method) for source, (_, method) in best.items()]

@@ -34,17 +34,22 @@ class Scale:
 
     centre: float
     spread: float
+    alarm: float = 1
+    """The factor on its z in its own alarm."""
 
 
 @dataclass(frozen=True)
 class Style:
-    """Whether means are `soft`, and by how much the guard is lowered to stay clear of good frames."""
+    """How far a fusion trusts a few scorers against the rest."""
 
     soft: bool
     guard_margin: float
+    """By how much the guard is lowered, to stay clear of good frames."""
+    discriminant_alarm: float
+    """The factor on a discriminant's z in its own alarm. One alone may be far out on good product of a new kind."""
 
 
-BY_AGREEMENT, BY_SUM = Style(True, 2.0), Style(False, 0.0)
+BY_AGREEMENT, BY_SUM = Style(True, 2, 0.5), Style(False, 0, 1)
 
 
 def style_for(table: Table) -> Style:
@@ -91,7 +96,7 @@ class Fusion:
 
     def combine(self, z: Mapping[Key, Features], window_means: Callable[[Features], Features] = np.mean) -> Features:
         """The mean, or the guard or an alarm if that is higher. By default, the cells are those of one window."""
-        others = [z[key] / KNEE - ALARM_OFFSET for key in self.scales]
+        others = [scale.alarm * z[key] / KNEE - ALARM_OFFSET for key, scale in self.scales.items()]
         if self.guard:
             guard = self.guard.of(z)
             others.append(guard - np.maximum(window_means(guard) - self.usual_guard, 0))
@@ -120,8 +125,10 @@ class Fusion:
             total, guard = graph.ops("Split", 2, *scores, axis=1, num_outputs=2)
             excess = graph.op("Relu", graph.op("Sub", graph.op("ReduceMean", guard), self.usual_guard))
             scores = [total, graph.op("Sub", guard, excess)]
-        alarms = (graph.op("Sub", graph.op("ReduceMax", x, [1]), ALARM_OFFSET) for _, x in stacks)
-        return graph.op("Max", *scores, *alarms)
+        for keys, x in stacks:
+            alarms = graph.op("Mul", x, [float(self.scales[key].alarm) for key in keys])
+            scores.append(graph.op("Sub", graph.op("ReduceMax", alarms, [1]), ALARM_OFFSET))
+        return graph.op("Max", *scores)
 
 
 def fit_fusion(
@@ -129,23 +136,28 @@ def fit_fusion(
     evidence: Mapping[Key, Features],
     scorers: Sequence[Scorer],
     good: Mask,
+    trusted: Mask,
     style: Style,
     least_spreads: Mapping[Key, float] | None = None,
 ) -> Fusion:
-    """Scale the `scorers`, and their means, by what their `evidence` reaches on the `good` copies."""
+    """Scale the `scorers` by what their `evidence` reaches on the `good` copies, and their means by the `trusted` ones.
+
+    So a scorer that is far out on a few good photos counts for less, and strays do not widen the score's own scale.
+    """
     peaks = {scorer.key: table.per_copy(evidence[scorer.key])[good] for scorer in scorers}
     scorers = [scorer for scorer in scorers if not np.isnan(peaks[scorer.key]).all()]
     scales = {}
     for scorer in scorers:
         centre, spread = (float(moment(peaks[scorer.key])) for moment in (np.nanmean, np.nanstd))
         spread = max(spread, scorer.min_spread(centre), (least_spreads or {}).get(scorer.key, 0), 1e-3)
-        scales[scorer.key] = Scale(centre, spread / scorer.source.alarm_gain)
+        alarm = style.discriminant_alarm if scorer.learns_from_defects else 1
+        scales[scorer.key] = Scale(centre, spread / scorer.source.alarm_gain, alarm)
     z = _standardised(scales, evidence)
 
     def mean_of(chosen: Sequence[Scorer], margin: float = 0) -> Mean:
         weights = {scorer.key: scorer.weight for scorer in chosen if scorer.weight} or {s.key: 1 for s in chosen}
         weights = {key: weight / sum(weights.values()) for key, weight in weights.items()}
-        reached = table.per_copy(Mean(weights, style.soft).of(z))[good]
+        reached = table.per_copy(Mean(weights, style.soft).of(z))[trusted]
         spread = max(float(reached.std()), LEAST_SPREAD)
         return Mean(weights, style.soft, KNEE / spread, -float(reached.mean()) / spread - margin)
 
@@ -153,7 +165,7 @@ def fit_fusion(
     if not 0 < len(untaught) < len(scorers):
         return Fusion(scales, mean_of(scorers))
     guard = mean_of(untaught, style.guard_margin)
-    usual = float(np.median(table.window_means(guard.of(z))[good[table.cell_copy]]))
+    usual = float(np.median(table.window_means(guard.of(z))[trusted[table.cell_copy]]))
     return Fusion(scales, mean_of(scorers), guard, usual)
 
 

@@ -24,10 +24,10 @@ SURE_SCORES = 20
 """With fewer, their spread is so uncertain that an outlier must lie farther out."""
 LEAST_USUAL_SPREAD = 1
 """The deviation that good frames' scores are scaled to. A few may agree more closely by chance."""
-BULK, BULK_WEIGHT, BULK_TAIL = 0.8, 20, 1.3
+BULK, BULK_WEIGHT, BULK_TAIL = 0.8, 20, 1.7
 """The quantile up to which faint strays hardly move the scores; how many scores USUAL_EXCESS counts for; and how much
 longer the tail of real good product is than its bulk suggests."""
-SURFACE_TAIL, PART_TAIL = 0.33, 0.9
+TAIL_SHARE = 0.9
 """The share of good frames that would score above 0, if their tail were exponential all the way down to there."""
 LEEWAY, ALARM_COST = 0.5, 0.07
 """How far defects may move a threshold; and the share of them that is worth as many false alarms as were asked for."""
@@ -76,16 +76,14 @@ def find_threshold(good_scores: Features, false_alarm_rate: float) -> float:
     return start + length * math.log(share / false_alarm_rate)
 
 
-def training_threshold(
-    good_scores: Features, defect_scores: Features, false_alarm_rate: float, tail_share: float = SURFACE_TAIL
-) -> float:
+def training_threshold(good_scores: Features, defect_scores: Features, false_alarm_rate: float) -> float:
     """The threshold from the held-out scores of training, which fusion has scaled to 0 ± 1 for good frames.
 
     The few highest of a few dozen scores are mostly of groups that their fold had nothing like, and the final model
     has. They have widened the scale already, so they set the tail only as far as there are enough to back the rate.
     Until then the tail is the usual one, and the defects move the threshold down if many lie just under it.
     """
-    usual = USUAL_EXCESS * math.log(tail_share / false_alarm_rate) * (1 + 1 / len(good_scores))
+    usual = USUAL_EXCESS * math.log(TAIL_SHARE / false_alarm_rate) * (1 + 1 / len(good_scores))
     shifts = np.linspace(-LEEWAY, LEEWAY, 21)
     missed = ndtr(usual + shifts - defect_scores[:, None]).sum(axis=0) / max(len(defect_scores), 1)
     assumed = usual + float(shifts[np.argmin(missed + ALARM_COST * np.exp(-shifts / USUAL_EXCESS))])

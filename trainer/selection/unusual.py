@@ -37,7 +37,8 @@ def scores_against_usual(
     scores: Features = oddness
     for _ in range(_TRIMMING_ROUNDS):
         usual = good & (scores <= np.quantile(scores[good], USUAL_SHARE, method="lower"))
-        fusion = fit_fusion(table, evidence, scorers, usual[table.copy_image] & ~table.mirrored, BY_SUM, least_spreads)
+        copies = usual[table.copy_image] & ~table.mirrored
+        fusion = fit_fusion(table, evidence, scorers, copies, copies, BY_SUM, least_spreads)
         scores = table.per_copy(fusion.score(table, evidence))[table.originals]
     return scores[good]
 

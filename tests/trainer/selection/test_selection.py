@@ -95,7 +95,7 @@ def fused(evidence, good, style=BY_AGREEMENT):
         )
         for key in evidence
     ]
-    return fit_fusion(table_of(np.where(good, "good", "hole"), range(len(good))), evidence, scorers, good, style)
+    return fit_fusion(table_of(np.where(good, "good", "hole"), range(len(good))), evidence, scorers, good, good, style)
 
 
 NOVELTY, ILDA, KCCA = ((FILTERS, method) for method in ("novelty", "ilda", "kcca"))
@@ -134,7 +134,7 @@ def test_a_batch_that_is_a_little_novel_all_over_does_not_trip_the_guard():
 def test_one_unfamiliar_group_does_not_lift_the_threshold_over_the_defects():
     scores = np.r_[stats.norm.ppf(np.linspace(0.02, 0.98, 34)), [5, 6, 6, 7, 7, 8]]
     scores = (scores - scores.mean()) / scores.std()
-    assert training_threshold(scores, np.full(10, 4.0), 0.01) < 3 < find_threshold(scores, 0.01)
+    assert training_threshold(scores, np.full(10, 4.0), 0.01) < 3.5 < find_threshold(scores, 0.01)
 
 
 @pytest.mark.parametrize(("shift", "expected"), [(0, []), (1.5, []), (6, list(range(10)))])
@@ -146,7 +146,7 @@ def test_only_a_group_that_lies_far_out_as_a_whole_is_unfamiliar(shift, expected
 
 def test_defects_just_under_the_threshold_lower_it_a_little_and_others_do_not():
     good = stats.norm.ppf(np.linspace(0.02, 0.98, 40))
-    near, far, unseen, none = (training_threshold(good, np.array(x), 0.01) for x in ([2.2], [30], [-3], []))
+    near, far, unseen, none = (training_threshold(good, np.array(x), 0.01) for x in ([3], [30], [-3], []))
     assert far == unseen == none
     assert 0.5 < none - near <= 2 * LEEWAY
 
