@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from edge_runtime.model.metadata import GoodScores
 from trainer.features.table import Features, Mask, Table
@@ -26,8 +27,10 @@ LEAST_USUAL_SPREAD = 1
 BULK, BULK_WEIGHT, BULK_TAIL = 0.8, 20, 1.7
 """The quantile up to which faint strays hardly move the scores; how many scores USUAL_EXCESS counts for; and how much
 longer the tail of real good product is than its bulk suggests."""
-PART_TAIL = 1.3
-"""BULK_TAIL for a part's held-out scores. They are high already, since a fold has fewer photos of each place."""
+TAIL_SHARE = 0.9
+"""The share of good frames that would score above 0, if their tail were exponential all the way down to there."""
+LEEWAY, ALARM_COST = 0.5, 0.07
+"""How far defects may move a threshold; and the share of them that is worth as many false alarms as were asked for."""
 
 
 @dataclass(frozen=True)
@@ -73,18 +76,38 @@ def find_threshold(good_scores: Features, false_alarm_rate: float) -> float:
     return start + length * math.log(share / false_alarm_rate)
 
 
+def training_threshold(good_scores: Features, defect_scores: Features, false_alarm_rate: float) -> float:
+    """The threshold from the held-out scores of training, which fusion has scaled to 0 ± 1 for good frames.
+
+    The few highest of a few dozen scores are mostly of groups that their fold had nothing like, and the final model
+    has. They have widened the scale already, so they set the tail only as far as there are enough to back the rate.
+    Until then the tail is the usual one, and the defects move the threshold down if many lie just under it.
+    """
+    usual = USUAL_EXCESS * math.log(TAIL_SHARE / false_alarm_rate) * (1 + 1 / len(good_scores))
+    shifts = np.linspace(-LEEWAY, LEEWAY, 21)
+    missed = ndtr(usual + shifts - defect_scores[:, None]).sum(axis=0) / max(len(defect_scores), 1)
+    assumed = usual + float(shifts[np.argmin(missed + ALARM_COST * np.exp(-shifts / USUAL_EXCESS))])
+    backed = min(1, len(good_scores) / images_needed(false_alarm_rate))
+    return backed * find_threshold(good_scores, false_alarm_rate) + (1 - backed) * assumed
+
+
 def outliers(scores: Features, limit: float = OUTLIER) -> Mask:
     """Which of these scores of good frames lie over `limit` robust deviations above their median."""
-    if len(scores) < MIN_SCORES:
-        return np.zeros(len(scores), bool)
+    return (
+        np.asarray(scores > outlier_limit(scores, limit)) if len(scores) >= MIN_SCORES else np.zeros(len(scores), bool)
+    )
+
+
+def outlier_limit(scores: Features, limit: float) -> float:
+    """The score that lies `limit` robust deviations above the median of these, or more if they are few."""
     limit *= max(1, math.sqrt(SURE_SCORES / len(scores)))
     low, median, high = np.quantile(scores, [0.25, 0.5, 0.75])
     # The upper quartile is itself a stray's if there are many, so its distance is bounded by the lower one's.
     between = median - low + min(high - median, 3 * max(median - low, LEAST_USUAL_SPREAD))
-    return np.asarray(scores > median + limit * max(between / 1.35, LEAST_USUAL_SPREAD))
+    return float(median + limit * max(between / 1.35, LEAST_USUAL_SPREAD))
 
 
-def robust_threshold(good_scores: Features, false_alarm_rate: float, bulk_tail: float = BULK_TAIL) -> float:
+def robust_threshold(good_scores: Features, false_alarm_rate: float) -> float:
     """Like `find_threshold`, for scores among which some may be of faint defects.
 
     Those would make up the tail of a few dozen scores. So until there are scores enough to back the rate, up to half
@@ -94,7 +117,7 @@ def robust_threshold(good_scores: Features, false_alarm_rate: float, bulk_tail: 
     length = ((start - median) / math.log(0.5 / (1 - BULK)) * count + USUAL_EXCESS * BULK_WEIGHT) / (
         count + BULK_WEIGHT
     )
-    from_bulk = float(start + bulk_tail * length * math.log((1 - BULK) / false_alarm_rate))
+    from_bulk = float(start + BULK_TAIL * length * math.log((1 - BULK) / false_alarm_rate))
     backed = min(1, max(0.5, count / images_needed(false_alarm_rate)))
     return backed * find_threshold(good_scores, false_alarm_rate) + (1 - backed) * from_bulk
 
