@@ -49,7 +49,11 @@ class TrainingSummary(BaseModel, frozen=True):
         scorers = ", ".join(f"{method} on {source}" for source, method in self.methods.items()) or "novelty alone"
         lines = [
             ("Photos", ", ".join(f"{count} {label}" for label, count in self.images.items())),
-            *([("Product", str(self.alignment or "a surface"))] if info.good_class else []),
+            *(
+                [("Product", str(self.alignment or "a surface"))]
+                if self.alignment or (info.good_class and not info.objects)
+                else []
+            ),
             ("Model", f"{info.descriptor} descriptor; {scorers}"),
             ("Computed on", f"{self.descriptor_device} (descriptor), {self.fitting_device} (fitting)"),
             *((f"{title}, cross-validated", value) for title, value in self.cross_validated.lines()),

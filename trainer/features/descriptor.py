@@ -24,6 +24,7 @@ from trainer.features.sources import (
     FILTERS,
     HUE,
     LEVEL,
+    LUMP,
     MOBILENET,
     MOBILENET_DEEP,
     OWN_BACKBONE,
@@ -108,11 +109,16 @@ def _by_source(outputs: Mapping[str, str]) -> dict[FeatureSource, SourceRows]:
 
 
 def build_descriptor(
-    name: str, channels: int, scale: float = 1, weight_files: Sequence[Path] = (), plain: bool = False
+    name: str,
+    channels: int,
+    scale: float = 1,
+    weight_files: Sequence[Path] = (),
+    plain: bool = False,
+    lump: bool = False,
 ) -> Descriptor:
     """One of NAMES, or the path of a backbone, for frames of 1 or 3 `channels` enlarged by `scale`.
 
-    `plain` says that it is for a plain classifier.
+    `plain` says that it is for a plain classifier, and `lump` that it is for loose objects of no fixed shape.
     """
     window: dict[str, Tensor] = {"window": (np.uint8, ["height", "width", channels])}
     graph, cell = Graph(), round(CELL / scale)
@@ -122,9 +128,10 @@ def build_descriptor(
         outputs = {graph.op("Flatten", small, name=source.name): _MATRIX for source in (LEVEL, POOLED)}
         return Descriptor(name, None, graph.to_model(window, outputs))
     image = _add_scaled_image(graph, channels, scale)
-    if plain or name not in CASCADES:
+    if plain or lump or name not in CASCADES:
         grids = add_grids(graph, image, name, channels, weight_files, plain)
-        return Descriptor(Path(name).name, cell, graph.to_model(window, add_rows(graph, grids)))
+        rows = add_rows(graph, grids, LUMP if lump and not plain else POOLED)
+        return Descriptor(Path(name).name, cell, graph.to_model(window, rows))
     first = add_rows(graph, _add_first_stage(graph, image, name, channels, weights.MOBILENET.load(weight_files)))
     other, learnt = Graph(), weights.DINOV2_SMALL.load(weight_files)
     second = _add_second_stage(other, _add_scaled_image(other, channels, scale), name, channels, learnt)
@@ -225,8 +232,8 @@ def _add_halved_mobilenet(graph: Graph, image: str, channels: int, learnt: weigh
     return [(MOBILENET, graph.op("Concat", *maps[1:3], axis=1)), *([(MOBILENET_DEEP, maps[4])] if deep else [])]
 
 
-def add_rows(graph: Graph, grids: Grids) -> dict[str, Tensor]:
-    """The rows of each source as it is declared, and then LEVEL and POOLED."""
+def add_rows(graph: Graph, grids: Grids, pooled: FeatureSource = POOLED) -> dict[str, Tensor]:
+    """The rows of each source as it is declared, and then LEVEL and `pooled`."""
     outputs: dict[str, Tensor] = {}
     means, statistics = [], []
     for source, grid in grids:
@@ -238,7 +245,7 @@ def add_rows(graph: Graph, grids: Grids) -> dict[str, Tensor]:
             statistics += [graph.op(extreme, features, [1]) for extreme in ("ReduceMax", "ReduceMin")]
         if source:
             outputs |= _add_source(graph, source, rows, grid, graph.op("Shape", grids[0][1]))
-    for summary, parts in ((LEVEL, means), (POOLED, means + statistics)):
+    for summary, parts in ((LEVEL, means), (pooled, means + statistics)):
         outputs[graph.op("Reshape", graph.op("Concat", *parts, axis=0), [1, -1], name=summary.name)] = _MATRIX
     return outputs
 

@@ -1,6 +1,6 @@
 """The sources of features. Each is declared once, here, and the rest of the trainer reads its declaration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 NOVELTY, DISCRIMINANT, PLACE, ENVELOPE = "novelty", "discriminant", "place", "envelope"
@@ -115,3 +115,6 @@ POOLED = _declare(
     FeatureSource("pooled", "window", scorers=(DISCRIMINANT,), preferred_method="i3e-lda", locates_defects=False)
 )
 """The mean, deviation, maximum and minimum of each centred feature over the window."""
+
+LUMP = _declare(replace(POOLED, name="lump", weight=10))
+"""POOLED for a loose object of no fixed shape. Its class is what it is made of, which no single cell shows as well."""

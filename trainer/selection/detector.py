@@ -9,7 +9,7 @@ from edge_runtime.model.metadata import DEFAULT_SHARD, SHARD, THRESHOLD, ModelIn
 from trainer.features.alignment import ALIGNED_CELL
 from trainer.features.describer import Described
 from trainer.features.descriptor import Descriptor
-from trainer.features.sources import POOLED, FeatureSource
+from trainer.features.sources import FeatureSource
 from trainer.features.table import Features
 from trainer.features.windows import Results, Windows, add_windows
 from trainer.graph import Graph, Tensor
@@ -148,8 +148,7 @@ class Detector(Model):
             if self.cascade.second:
                 carried.extend(keys for keys, _ in stacks)
                 results += [*(x for _, x in stacks), *kept[:1]]
-            if POOLED in window.projected:
-                others.append(window.projected[POOLED])
+            others += [name for source, name in window.projected.items() if source.per_window]
             return [(name, "f") for name in (*results, *others)]
 
         scores, class_scores, *rest = windows.add_loop(graph, numbers, per_window)

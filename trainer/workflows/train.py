@@ -42,8 +42,6 @@ MAX_GOOD_PARTS = 400
 """A part's table keeps every cell, so this bounds memory and the training state."""
 SMALL_IMAGE = 128
 """Images with no side this long are enlarged twofold, or they would have too few cells."""
-SMALL_OBJECT = 80
-"""The same for the pictures of loose objects, which are many."""
 MIN_CELLS = 4
 """A window must be wider than the reach of the descriptors' mirrored padding."""
 
@@ -76,8 +74,7 @@ def train(data: Path, output: Path, settings: Settings | None = None, progress: 
     examples = pictures.examples
     if pictures.objects:
         is_aligned = pictures.objects.shaped and not settings.no_good_class
-        scale = settings.scale or (None if is_aligned else 2 if pictures.objects.side < SMALL_OBJECT else 1)
-        settings = replace(settings, roi=None, product="part" if is_aligned else "surface", scale=scale)
+        settings = replace(settings, roi=None, product="part" if is_aligned else "surface")
     classes = find_classes(examples, data, settings.good, settings.no_good_class)
     check_labels(examples, classes)
     good = [example for example in examples if classes.good in example.labels]
@@ -190,7 +187,12 @@ def _surface_describer(audited: Audit, settings: Settings) -> Describer:
     """The chosen descriptor, for frames like the training photos."""
     scale = settings.scale or (2 if max(settings.roi[2:] if settings.roi else audited.size) < SMALL_IMAGE else 1)
     descriptor = build_descriptor(
-        settings.descriptor, audited.frame.channels, scale, settings.weights, settings.no_good_class
+        settings.descriptor,
+        audited.frame.channels,
+        scale,
+        settings.weights,
+        settings.no_good_class,
+        lump=bool(settings.belt),
     )
     min_side = MIN_CELLS * descriptor.cell if descriptor.cell else 1
     if settings.roi and min(settings.roi[2:]) < min_side:
