@@ -167,6 +167,8 @@ def save(
 
 def _summary(fitted: Fitted) -> TrainingSummary:
     training, validated, basis = fitted.training, fitted.validated, fitted.basis
+    # Rough lumps have spots of their own, and what is asked of their model shows in its taught classes.
+    is_sorted_by_texture = fitted.objects and not fitted.objects.shaped and training.classes.taught
     return TrainingSummary(
         state_id=uuid.uuid4().hex,
         images=Counter(sorted(label for image in training.table.images for label in image.labels)),
@@ -177,7 +179,7 @@ def _summary(fitted: Fitted) -> TrainingSummary:
         descriptor_device=fitted.describer.device,
         fitting_device=training.device,
         threshold_origin=basis.origin,
-        test_piece=fitted.test_piece,
+        test_piece=None if is_sorted_by_texture else fitted.test_piece,
         alignment=fitted.describer.descriptor.alignment,
     )
 
