@@ -1,8 +1,10 @@
 """A frame in, its objects' outlines out. No other frame is needed, so frames can be searched in parallel."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from edge_runtime.frames.prepare import Box, Pixels
 from edge_runtime.objects.outlines import Outline, Outliner
 from edge_runtime.objects.spec import EmptyBelt, Sizes
-from edge_runtime.objects.surface import Plane, Surface, measure
+from edge_runtime.objects.surface import Mask, Plane, Surface, measure
 
 LENGTH, SLIMNESS, TONES = 0, 1, 2
 """Places among an object's traits."""
@@ -56,16 +58,16 @@ class Finder:
         outliner = self._outliner if is_frame else self._outliner_for(np.ones(small.shape[:2], np.uint8))
         departure = self._surface.compare(planes, outliner.area, is_frame=is_frame)
         outlines = outliner.find(departure)
-        stack = cv2.merge(planes) if outlines else small
-        traits = np.reshape([_traits(each, stack, shrink) for each in outlines], (-1, TONES + 4))[
-            :, : TONES + len(planes)
-        ]
+        traits = traits_of([(each.edges, each.mask, each.contour) for each in outlines], planes, shrink)
         colour = tuple(map(round, cv2.mean(small, departure.belt)[: pixels.shape[2]]))
         return Scene(pixels, small, shrink, colour, outlines, traits)
 
 
-def _traits(outline: Outline, planes: Plane, shrink: int) -> tuple[float, ...]:
-    left, top, right, bottom = outline.edges
-    width, length = sorted(cv2.minAreaRect(outline.contour)[1])
-    tones = cv2.mean(planes[top:bottom, left:right], outline.mask)
-    return math.log((length + 1) * shrink), math.log((length + 1) / (width + 1)), *tones
+def traits_of(shapes: Sequence[tuple[Box, Mask, Any]], planes: list[Plane], shrink: int) -> NDArray[np.float64]:
+    """A scene's `traits`, for objects that are given by their edges, mask and contour."""
+    stack, rows = cv2.merge(planes) if shapes else planes[0], []
+    for (left, top, right, bottom), mask, contour in shapes:
+        width, length = sorted(cv2.minAreaRect(contour)[1])
+        tones = cv2.mean(stack[top:bottom, left:right], mask)[: len(planes)]
+        rows.append((math.log((length + 1) * shrink), math.log((length + 1) / (width + 1)), *tones))
+    return np.reshape(rows, (-1, TONES + len(planes)))

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from edge_runtime.errors import InferenceError
 from edge_runtime.objects.spec import Sizes
 from edge_runtime.objects.splitting import Splitter, is_convex
 from edge_runtime.objects.surface import Departure, Mask, Plane
 
 ENCLOSED = 0.65
 """A smooth patch is the inside of an object if this share of its rim is one. Otherwise it is a shadow or dust."""
+MAX_OBJECTS = 500
 EDGE = 2
 """What comes this near to the picture's edge may go on beyond it."""
 RAIL = 4
@@ -58,11 +60,12 @@ class Outliner:
         self._hidden[EDGE:-EDGE, EDGE:-EDGE] = 0
 
     def find(self, departure: Departure) -> list[Outline]:
-        """The objects in one frame."""
+        """The objects in one frame. Raises InferenceError if they are too many."""
         if cv2.countNonZero(departure.sure) < self._least / 2:
             return []
         solid = self._solid(departure)
-        contours = _contours(solid, holes=False)
+        contours = [each for each in _contours(solid, holes=False) if cv2.contourArea(each) >= self._least / 4]
+        _check_count(len(contours))
         if not self._shaped and (hulls := self._faint_objects(contours, departure.contrast, solid)):
             for hull in hulls:
                 cv2.fillConvexPoly(solid, hull, [1])
@@ -75,13 +78,14 @@ class Outliner:
             mask = (patches[y : y + height, x : x + width] == patches[contour[0, 0, 1], contour[0, 0, 0]]).view("u1")
             if cv2.countNonZero(mask) - width - height >= self._least:  # an outline is about a pixel too large
                 outlines += [each for part in splitter.split(mask, x, y, contour) if (each := self._outline(*part))]
+        _check_count(len(outlines))
         return outlines
 
     def _faint_objects(self, contours: list[Any], contrast: Plane, solid: Mask) -> list[Any]:
         """The hulls of faint fragments that together are no larger than one lump."""
         groups: list[list[Any]] = []
         for contour in contours:
-            if self._least / 4 <= cv2.contourArea(contour) < self._piece < self._most < np.inf:
+            if cv2.contourArea(contour) < self._piece < self._most < np.inf:
                 x, y, width, height = cv2.boundingRect(contour)
                 if cv2.mean(contrast[y : y + height, x : x + width], solid[y : y + height, x : x + width])[0] < FAINT:
                     group = next((each for each in groups if self._fits_one_object([*each, contour])), None)
@@ -122,6 +126,13 @@ class Outliner:
         strongest = GLOW**2 * cv2.dilate(departure.contrast, _REACH)
         is_glow = (departure.contrast < strongest) & (strongest > 1)
         return cv2.morphologyEx(solid & (cv2.erode(solid, _NEAR) | ~is_glow), cv2.MORPH_CLOSE, _CROSS, borderValue=[0])
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_OBJECTS:
+        raise InferenceError(
+            f"The frame shows over {MAX_OBJECTS} objects. Feed fewer, or check the belt and the light."
+        )
 
 
 def _contours(mask: Mask, *, holes: bool) -> list[Any]:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_runtime.frames.prepare import Box, Pixels
-from edge_runtime.objects.finder import Scene
-from edge_runtime.objects.spec import ObjectSpec
-from edge_runtime.objects.surface import Mask
+from edge_runtime.objects.finder import Scene, traits_of
+from edge_runtime.objects.spec import EmptyBelt, ObjectSpec
+from edge_runtime.objects.surface import Mask, measure
 
 STEP = 16
 """A picture's side is a multiple of this, which is a whole number of cells."""
@@ -30,6 +31,16 @@ def is_cut_out(pixels: Pixels) -> bool:
     side, plain = len(pixels), (pixels == pixels[0, 0]).all(axis=2)
     is_framed = plain[[0, -1]].all() and plain[:, [0, -1]].all() and not plain.all()
     return bool(is_framed and pixels.shape[1] == side and side % STEP == 0)
+
+
+def traits_of_cut_out(pixels: Pixels, belt: EmptyBelt) -> NDArray[np.float64]:
+    """Nearly those that its object had in its scene."""
+    _, planes = measure(
+        belt.frame.model_copy(update={"min_side": 1, "needs_colour": False}).prepare(pixels), belt.shrink
+    )
+    own = (pixels != pixels[0, 0]).any(axis=2).astype(np.uint8) * 255
+    mask = (cv2.resize(own, planes[0].shape[::-1], interpolation=cv2.INTER_AREA) > 0).view(np.uint8)
+    return traits_of([((0, 0, len(mask), len(mask)), mask, cv2.findNonZero(mask))], planes, belt.shrink)[0]
 
 
 def side_for(extent: float) -> int:

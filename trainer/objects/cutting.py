@@ -8,12 +8,14 @@ from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.annotate import save_png
+from edge_runtime.frames.decode import read_image
 from edge_runtime.frames.files import StoredFrame, stored_frames
 from edge_runtime.objects.finder import Finder, Scene
-from edge_runtime.objects.pictures import CutOut, cut_out, is_cut_out
+from edge_runtime.objects.pictures import CutOut, cut_out, is_cut_out, traits_of_cut_out
 from edge_runtime.objects.spec import ObjectSpec
 from trainer.data.example import Example, own_group
 from trainer.data.pictures import clear_pictures, picture_path
@@ -28,11 +30,11 @@ VIEWS_OF_A_CLASS = 80
 
 @dataclass(frozen=True)
 class Cut:
-    """`origins` has the photo or video of each example. `views` lacks the photos that were cut-outs already."""
+    """`origins` has the photo or video of each example. `traits` are a scene's, for each."""
 
     examples: list[Example]
     origins: dict[Path, Path]
-    views: list[View]
+    traits: list[NDArray[np.float64]]
     notes: list[str]
 
 
@@ -69,7 +71,7 @@ def cut_examples(
     def cut(example: Example) -> list[tuple[Example, View | None]]:
         if not is_video(example.path):
             (stored,) = stored_frames(example.path)
-            pixels: Any = np.atleast_3d(stored.read())
+            pixels = _read(example.path)
             if pixels.dtype == np.uint8 and is_cut_out(pixels):
                 return [(saved(example, stored, CutOut(pixels, (0, 0, len(pixels), len(pixels))), None), None)]
         return [
@@ -87,7 +89,8 @@ def cut_examples(
     barren = [example.path for example, each in zip(examples, found, strict=True) if not each]
     _check_classes(examples, [example for example, _ in kept], good)
     notes = [f"Photos and videos that show no whole object: {len(barren)}, such as {barren[0]}."] if barren else []
-    return Cut([example for example, _ in kept], origins, [view for _, view in kept if view], notes)
+    traits = [view.traits if view else traits_of_cut_out(_read(each.path), spec.belt) for each, view in kept]
+    return Cut([example for example, _ in kept], origins, traits, notes)
 
 
 def save_belt_picture(spec: ObjectSpec, path: Path) -> None:
@@ -95,6 +98,10 @@ def save_belt_picture(spec: ObjectSpec, path: Path) -> None:
     still = spec.belt.still
     picture = np.where(still[..., 3:] > 0, still[..., :3], still[..., :3] // 2 + np.array([0, 0, 127], np.uint8))
     save_png(np.asarray(cv2.resize(picture, spec.belt.frame_size), np.uint8), path)
+
+
+def _read(path: Path) -> Any:
+    return np.atleast_3d(read_image(path))
 
 
 def _chosen(found: Sequence[tuple[Example, View | None]], views_of_a_class: int) -> list[tuple[Example, View | None]]:

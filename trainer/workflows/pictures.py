@@ -62,6 +62,4 @@ def pictures_of(
     if objects is None:
         return Pictures(*with_video_frames(examples, folder, progress))
     cut = cut_examples(examples, objects, good, folder, progress, 1 if each_once else VIEWS_OF_A_CLASS)
-    return Pictures(
-        cut.examples, cut.notes, with_usual_traits(objects, cut.views) if cut.views else objects, cut.origins
-    )
+    return Pictures(cut.examples, cut.notes, with_usual_traits(objects, cut.traits), cut.origins)

@@ -85,3 +85,11 @@ def test_an_object_s_picture_shows_nothing_of_its_neighbour(judge):
     picture = cut_out(scene, int(centres(scene)[:, 0].argmin()), judge.spec).pixels
     assert is_cut_out(picture) and not is_cut_out(frame[:96, :96])
     assert (picture > 150).mean() < 0.003 and (picture == 85).mean() > 0.35
+
+
+def test_too_many_objects_are_refused(judge):
+    frame = np.tile(SimulatedBelt([]).frame(0), (4, 3, 1))
+    for y, x in np.ndindex(25, 25):
+        cv2.circle(frame, (40 + 74 * x, 40 + 60 * y), 10, (110, 110, 110), -1)
+    with pytest.raises(InferenceError, match="over 500 objects"):
+        judge.find(frame)

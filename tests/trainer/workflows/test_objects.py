@@ -96,11 +96,12 @@ def test_boxes_label_the_objects_of_mixed_photos(lump_photos, tmp_path, boxed):
     assert names_on_mixed_belt(tmp_path / "m.onnx") == [[], ["gangue"], ["unknown"], [], ["gangue"]]
 
 
-def test_teach_takes_photos_and_the_pictures_of_events(lump_model, tmp_path):
-    photos, _ = save_training_set(tmp_path, {"wood": 3}, seed=2)
+@pytest.mark.parametrize("from_events", [0, 5])
+def test_teach_takes_photos_and_the_pictures_of_events(lump_model, tmp_path, from_events):
+    photos, _ = save_training_set(tmp_path, {"wood": 5 - from_events}, seed=2)
     judge = Inspector(lump_model).objects
-    scene = judge.find(SimulatedBelt(["wood"] * 2, seed=4).frame(TRAVEL))
-    for index in range(2):
+    scene = judge.find(SimulatedBelt(["wood"] * 5, seed=4).frame(TRAVEL))
+    for index in range(from_events):
         save_png(cut_out(scene, index, judge.spec).pixels, photos / f"wood/event-{index}.png")
     taught = teach(lump_model, read_labelled(photos).examples, tmp_path / "taught.onnx")
     assert len(taught.new) == 5 and set(taught.origins.values()) == set(photos.glob("wood/*"))
