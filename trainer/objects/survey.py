@@ -92,7 +92,7 @@ def without_crumbs(views: Sequence[View]) -> list[View]:
 
 
 def with_usual_traits(spec: ObjectSpec, each: Sequence[NDArray[np.float64]]) -> ObjectSpec:
-    """With bounds that hold `each` object's traits too, and leave room around them. Being small makes nothing foreign."""
+    """With bounds that hold `each` object's traits too, with room around them. Being small makes nothing foreign."""
     traits = np.array(each)
     room = np.maximum(TRAIT_ROOM[: traits.shape[1]], np.ptp(traits, axis=0) / 2)
     bounds = np.column_stack([traits.min(axis=0) - room, traits.max(axis=0) + room])
