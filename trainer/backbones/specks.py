@@ -4,29 +4,42 @@ import numpy as np
 
 from trainer.graph import Graph
 
-WIDTH = 5
-"""A mark must be narrower than this."""
+BLOCK = 2
+"""The filter works on the extremes of blocks of so many pixels a side, which costs a quarter and loses no speck."""
+WIDTH = 3
+"""In blocks. A mark must be narrower than this."""
 PATCHES = 4
 """A cell has so many patches a side."""
 NOISE_FLOOR = 6.0
 
 
-def add_specks(graph: Graph, image: str, channels: int, cell: int, weights: str) -> str:
-    """Cell features (1, n, rows, columns) of `image` (1, channels, height, width), whose cells have `cell` pixels.
+def add_top_hats(graph: Graph, image: str, channels: int) -> str:
+    """The contrast (1, 2, rows, columns) of the strongest bright and dark speck in each block of `image`."""
+    grey = graph.op("MatMul", np.full((1, channels), 1 / channels), graph.op("Flatten", image, axis=2))
+    grey = graph.op("Reshape", grey, graph.op("Concat", [1, 1], graph.op("Shape", image, start=2), axis=0))
+    signed = graph.op("Concat", grey, graph.op("Neg", grey), axis=1)
+    extremes = pooled(graph, signed, BLOCK)
+    # Widened by a block more than it was narrowed, since a block on an edge has both extremes.
+    opened = widened(graph, graph.op("Neg", widened(graph, extremes, WIDTH)), WIDTH + 2)
+    return graph.op("Sub", extremes, graph.op("Gather", opened, [1, 0], axis=1))
+
+
+def add_specks(graph: Graph, peaks: str, weights: str) -> str:
+    """Cell features (1, n, rows, columns) from `peaks`, which has the greatest top-hats of each patch.
 
     The first half are the logarithms of the contrast of each patch's strongest bright and dark speck. The second half
     are the greatest of those in the patch and its neighbours. Each cell's contrasts count by its `weights`.
     """
-    pixels = graph.op(
-        "MatMul", np.array([[1.0], [-1.0]]).repeat(channels, 1) / channels, graph.op("Flatten", image, axis=2)
-    )
-    signed = graph.op("Reshape", pixels, graph.op("Concat", [1, 2], graph.op("Shape", image, start=2), axis=0))
-    closed = _widened(graph, graph.op("Neg", _widened(graph, signed, WIDTH)), WIDTH)
-    patch = [cell // PATCHES] * 2
-    peaks = graph.op("MaxPool", graph.op("Neg", graph.op("Add", closed, signed)), kernel_shape=patch, strides=patch)
-    halves = (graph.op("SpaceToDepth", x, blocksize=PATCHES) for x in (peaks, _widened(graph, peaks, 3)))
+    peaks = graph.op("Relu", peaks)
+    halves = (graph.op("SpaceToDepth", x, blocksize=PATCHES) for x in (peaks, widened(graph, peaks, 3)))
     return graph.op("Log", graph.op("Add", graph.op("Mul", graph.op("Concat", *halves, axis=1), weights), NOISE_FLOOR))
 
 
-def _widened(graph: Graph, x: str, width: int) -> str:
+def pooled(graph: Graph, x: str, side: int) -> str:
+    """The greatest value in each `side` x `side` block."""
+    return graph.op("MaxPool", x, kernel_shape=[side] * 2, strides=[side] * 2) if side > 1 else x
+
+
+def widened(graph: Graph, x: str, width: int) -> str:
+    """The greatest value in the `width` x `width` places around each. An even width moves the map by half a place."""
     return graph.op("MaxPool", x, kernel_shape=[width] * 2, pads=[width // 2] * 4)

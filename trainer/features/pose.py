@@ -14,17 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_runtime.model.session import open_session
+from trainer.backbones.grid import average
 from trainer.graph import Graph
 
 Picture = NDArray[np.float32]
 """(height, width, channels), with levels from 0 to 255."""
 
-COARSE = 4
-"""The search's step, in the thumbnail's pixels."""
+COARSE, COARSER, LARGE = 4, 6, 80
+"""The search's step in the thumbnail's pixels: COARSER for a reference of LARGE x LARGE pixels or more."""
 ANGLE_STEP = math.radians(10)
 CANDIDATES = 6
 """A part at any angle has a candidate in each of so many sectors, since its sides may differ only in a detail."""
-LEVELS = ((2.5, 400, 4), (1.0, 1500, 2), (1.0, 1500, 2))
+BLUR, BROAD_BLUR = 1.0, 2.5
+LEVELS = ((BROAD_BLUR, 400, 4), (BLUR, 1500, 2), (BLUR, 1500, 2))
 """Each level's blur in pixels, its number of points, and its steps. The last has only the best candidate."""
 EDGE_GAIN = 4.0
 """The weight of the edges beside the colours. Variants of a part share their edges, whatever their colours."""
@@ -97,24 +99,29 @@ def add_appearance(graph: Graph, thumbnail: str, channels: int) -> str:
     sobel = np.outer([1, 2, 1], [-1, 0, 1]) / 8
     kernels = np.tile(np.stack([sobel, sobel.T])[:, None], (channels, 1, 1, 1))
     slopes = graph.op("Conv", _add_border(graph, thumbnail, 1), kernels * EDGE_GAIN, group=channels)
-    squares = graph.op("Conv", graph.op("Mul", slopes, slopes), np.ones((1, 2 * channels, 1, 1)))
+    squares = graph.op("ReduceSum", graph.op("Mul", slopes, slopes), [1])
     return graph.op("Concat", thumbnail, graph.op("Sqrt", squares), axis=1)
 
 
 def add_pose(graph: Graph, appearance: str, reference: Reference) -> PoseNodes:
     """Find the reference in `appearance` (1, channels, height, width)."""
     channels = reference.appearance.shape[2]
-    blurred = {blur: _add_blur(graph, appearance, channels, blur) for blur in dict.fromkeys(b for b, _, _ in LEVELS)}
-    centre, angle = _add_search(graph, blurred[LEVELS[0][0]], reference)
-    half = graph.op("Mul", graph.cast(graph.op("Gather", graph.op("Shape", appearance), [3, 2]), "f"), 0.5)
+    sharp = _add_blur(graph, appearance, channels, BLUR)
+    broad = _add_blur(graph, average(graph, sharp, 2), channels, math.sqrt(BROAD_BLUR**2 - BLUR**2 - 0.25) / 2)
+    centre, angle = _add_search(graph, broad, reference)
     for number, (blur, count, steps) in enumerate(LEVELS):
+        picture, pixel = (sharp, 1.0) if blur == BLUR else (broad, 2.0)
+        half = graph.op("Mul", graph.cast(graph.op("Gather", graph.op("Shape", picture), [3, 2]), "f"), pixel / 2)
         points, template, solver = _linearised(reference.appearance, blur, count)
-        stored = graph.constant(points), graph.constant(np.column_stack([template, solver]))
+        stored = graph.constant(np.column_stack([template, solver]))
+        basis, limits = _add_grid_basis(graph, points, half, pixel)
         for _ in range(steps):
             rotation = add_rotation(graph, angle)
-            grid = graph.op("Add", graph.op("MatMul", stored[0], rotation), centre)
-            seen = _add_samples(graph, blurred[blur], graph.op("Sub", graph.op("Div", grid, half), 1.0), len(points))
-            match, turn, shift = graph.ops("Split", 3, graph.op("MatMul", seen, stored[1]), [1, 1, 2], axis=2)
+            state = graph.op("Concat", graph.cut(rotation, 0, 1, axis=1), graph.op("Sub", centre, half), axis=2)
+            grid = graph.op("MatMul", graph.op("Flatten", state), basis)
+            grid = graph.op("Min", graph.op("Max", grid, limits[0]), limits[1])
+            seen = _add_samples(graph, picture, grid, len(points))
+            match, turn, shift = graph.ops("Split", 3, graph.op("MatMul", seen, stored), [1, 1, 2], axis=2)
             gain = graph.op("Max", match, 0.3)
             centre = graph.op("Sub", centre, graph.op("MatMul", graph.op("Div", shift, gain), rotation))
             angle = graph.op("Sub", angle, graph.op("Div", turn, gain))
@@ -132,16 +139,17 @@ def add_rotation(graph: Graph, angle: str) -> str:
     return graph.op("Add", graph.op("Mul", cosine, np.eye(2)), graph.op("Mul", sine, _QUARTER_TURN))
 
 
-def _add_search(graph: Graph, blurred: str, reference: Reference) -> tuple[str, str]:
+def _add_search(graph: Graph, halved: str, reference: Reference) -> tuple[str, str]:
     """The centres (candidates, 1, 2) and angles (candidates, 1, 1) of the best normalised correlations."""
     if reference.turn < math.pi:
         reach = round(reference.turn / ANGLE_STEP)
         angles, candidates = ANGLE_STEP * np.arange(-reach, reach + 1), 1
     else:
         angles, candidates = np.arange(-math.pi, math.pi - 1e-6, ANGLE_STEP), CANDIDATES
-    kernels = _search_kernels(reference.appearance, angles)
+    step = COARSER if reference.appearance[..., 0].size >= LARGE**2 else COARSE
+    kernels = _search_kernels(reference.appearance, angles, step)
     rows, columns = kernels.shape[2:]
-    small = graph.op("AveragePool", blurred, kernel_shape=[COARSE] * 2, strides=[COARSE] * 2)
+    small = average(graph, halved, step // 2)
     # The part's centre is sought wherever three quarters of the reference's width and height are in the frame.
     pads = np.array([rows, columns]) // 4 + 1
     missing = graph.op("Max", graph.op("Sub", [rows, columns], graph.op("Shape", small, start=2)), 0)
@@ -162,20 +170,20 @@ def _add_search(graph: Graph, blurred: str, reference: Reference) -> tuple[str, 
     corner = graph.cast(graph.op("Sub", place, graph.op("Gather", pad, [1, 0])), "f")
     first = np.arange(0, len(angles), len(angles) // candidates)[:, None, None]
     angle = graph.op("Gather", angles, graph.op("Add", graph.op("Div", line, height), first))
-    return graph.op("Mul", graph.op("Add", corner, [columns / 2, rows / 2]), float(COARSE)), angle
+    return graph.op("Mul", graph.op("Add", corner, [columns / 2, rows / 2]), float(step)), angle
 
 
-def _search_kernels(appearance: Picture, angles: NDArray[np.floating]) -> NDArray[np.float32]:
+def _search_kernels(appearance: Picture, angles: NDArray[np.floating], step: int) -> NDArray[np.float32]:
     """(angles, channels, rows, columns): the reference at each angle and at the search's size, of mean 0, length 1."""
     size = np.array(appearance.shape[1::-1])
-    picture = np.dstack([_blurred(appearance, LEVELS[0][0]), np.ones(size[::-1], "f")])
+    picture = np.dstack([_blurred(appearance, BROAD_BLUR), np.ones(size[::-1], "f")])
     picture = np.pad(picture, [(1, 1), (1, 1), (0, 0)])
     extent = np.minimum(np.max([size @ np.abs(_rotation(angle)) for angle in angles], axis=0), size.max())
-    columns, rows = np.ceil(extent / COARSE).astype(int).tolist()
+    columns, rows = np.ceil(extent / step).astype(int).tolist()
     kernels = []
     for angle in angles:
-        turned = Pose(size / 2 + 1, -angle).cut(picture, (columns * COARSE, rows * COARSE))
-        small = turned.reshape(rows, COARSE, columns, COARSE, -1).mean(axis=(1, 3))
+        turned = Pose(size / 2 + 1, -angle).cut(picture, (columns * step, rows * step))
+        small = turned.reshape(rows, step, columns, step, -1).mean(axis=(1, 3))
         values, cover = small[..., :-1], small[..., -1:]
         centred = values - cover * values.sum(axis=(0, 1)) / cover.sum()
         kernels.append(centred.transpose(2, 0, 1) / (np.linalg.norm(centred) + 1e-6))
@@ -204,9 +212,20 @@ def _linearised(appearance: Picture, blur: float, count: int) -> tuple[NDArray[n
     return points, template, solver / [radius, 1, 1]
 
 
+def _add_grid_basis(graph: Graph, points: NDArray[np.floating], half: str, pixel: float) -> tuple[str, list[str]]:
+    """The matrix (4, 2 * n) from a cosine, a sine and a shift from the picture's middle to a grid of `points`.
+
+    With it come the grid's limits, which repeat the picture's edge in a quarter of the time of GridSample's padding.
+    """
+    basis = np.array([points.ravel(), (points @ _QUARTER_TURN).ravel(), *np.tile(np.eye(2), len(points))])
+    unit = graph.op("Tile", graph.op("Reciprocal", half), [len(points)])
+    high = graph.op("Sub", 1.0, graph.op("Mul", unit, pixel / 2))
+    return graph.op("Mul", basis, unit), [graph.op("Neg", high), high]
+
+
 def _add_samples(graph: Graph, picture: str, grid: str, count: int) -> str:
     """(candidates, 1, channels * count): `picture` on each candidate's grid, with means of 0 and a length of 1."""
-    seen = graph.op("GridSample", picture, graph.op("Unsqueeze", grid, [0]), padding_mode="border")
+    seen = graph.op("GridSample", picture, graph.op("Reshape", grid, [1, -1, count, 2]))
     seen = graph.op("Transpose", graph.op("Sub", seen, graph.op("ReduceMean", seen, [3])), perm=[2, 0, 1, 3])
     seen = graph.op("Reshape", seen, [0, 1, -1])
     return graph.op("Div", seen, graph.op("Max", graph.op("ReduceL2", seen, [2]), LEAST_CONTRAST * math.sqrt(count)))
