@@ -21,7 +21,7 @@ MAX_ENLARGEMENT = float(os.environ.get("ENL", 1.5))
 SPECK_STEP, SPECK_SIDE = 2, 2400
 """Specks of two or three pixels still show in a frame that is shrunk so many times. Only a part that would then be over
 SPECK_SIDE pixels a side is shrunk further."""
-STRIP = 8000
+STRIP = 12_000
 """So many points are sampled at once. onnxruntime's table of their neighbours then stays in the cache."""
 EDGE_CELLS = 1.5
 """The network's features feel the frame's edge from this far."""
@@ -49,7 +49,9 @@ class Alignment(BaseModel, frozen=True):
         one_cell = ALIGNED_CELL / math.sqrt(size.prod())
         limit = (max_scale or 2) if fine else 2 * (max_scale or MAX_ENLARGEMENT)
         scale = max(min(side * one_cell, limit), MIN_CELLS * one_cell)
-        rows, columns = np.maximum(2 * np.ceil(size * scale / ALIGNED_CELL / 2 - 0.25), MIN_CELLS).astype(int).tolist()
+        block = 1 if part.fixed_shape and not fine else 2  # a surface's deep sources have a row for 2 x 2 cells
+        cells = block * np.ceil(size * scale / ALIGNED_CELL / block - 0.25)
+        rows, columns = np.maximum(cells, MIN_CELLS).astype(int).tolist()
         return cls(
             grid=(rows, columns),
             scale=scale,
