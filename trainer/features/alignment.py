@@ -1,7 +1,6 @@
 """Cutting a part out of its frame, upright and at one size, as ONNX nodes."""
 
 import math
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +15,8 @@ from trainer.graph import Graph
 ALIGNED_CELL = 2 * CELL
 """A cell's side in the aligned picture, to which poses and scales refer. Most models cut out only its halved form."""
 MIN_CELLS = 6
-MAX_ENLARGEMENT = float(os.environ.get("ENL", 1.5))
-"""A small part gets fewer cells, since enlarging it further shows nothing new."""
+MAX_ENLARGEMENT, MAX_FINE_ENLARGEMENT = 1.5, 2
+"""Of the picture that is cut out. A small part gets fewer cells, since enlarging it further shows nothing new."""
 SPECK_STEP, SPECK_SIDE = 2, 2400
 """Specks of two or three pixels still show in a frame that is shrunk so many times. Only a part that would then be over
 SPECK_SIDE pixels a side is shrunk further."""
@@ -47,7 +46,7 @@ class Alignment(BaseModel, frozen=True):
         """About `side` x `side` cells, in the part's own proportions. What is looked at has at most `max_scale`."""
         size = np.array(part.reference.appearance.shape[:2]) * part.step
         one_cell = ALIGNED_CELL / math.sqrt(size.prod())
-        limit = (max_scale or 2) if fine else 2 * (max_scale or MAX_ENLARGEMENT)
+        limit = (max_scale or MAX_FINE_ENLARGEMENT) if fine else 2 * (max_scale or MAX_ENLARGEMENT)
         scale = max(min(side * one_cell, limit), MIN_CELLS * one_cell)
         block = 1 if part.fixed_shape and not fine else 2  # a surface's deep sources have a row for 2 x 2 cells
         cells = block * np.ceil(size * scale / ALIGNED_CELL / block - 0.25)

@@ -1,7 +1,6 @@
 """The descriptors of a part. Each is a graph from a whole frame to the features of the part, aligned."""
 
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,10 +29,12 @@ from trainer.features.sources import (
 )
 from trainer.graph import Graph
 
-BALANCED_CELLS = int(os.environ.get("CELLS", 20))
-"""One look at so many cells a side finds as much as two looks at 16, halved and fine, in a third of the time."""
-SMOOTHING = 0.6
-"""The blur of the halved picture's features, in cells. It forgives a component that sits a little differently."""
+ONE_LOOK_CELLS = {"balanced": 20, "fast": 12}
+"""The cells a side where the network looks only once, at a part of fixed shape. With 20 it finds as much as it does
+with 16 and a second look at the fine picture, in a third of the time."""
+SMOOTHING, BROAD_SMOOTHING = 0.6, 1.0
+"""The blur of PART, in cells. It forgives a component that sits a little differently. It is broad where PART_FINE is
+the same features without it."""
 DINOV2_BLOCKS = (6, 10)
 _WITHOUT_SHAPE: dict[FeatureSource | None, FeatureSource] = {PART: SHAPELESS, PART_FINE: SHAPELESS_FINE}
 
@@ -43,7 +44,7 @@ def build_part_descriptor(
 ) -> Descriptor:
     """One of NAMES but `pixels`, or the path of a backbone, for frames of 1 or 3 `channels` that show `part`."""
     two_looks = name in ("accurate", "texture") or (name == "balanced" and not part.fixed_shape)
-    side = BALANCED_CELLS if name == "balanced" and not two_looks else WINDOW_CELLS
+    side = ONE_LOOK_CELLS.get(name, WINDOW_CELLS) if part.fixed_shape else WINDOW_CELLS
     graph, alignment = Graph(), Alignment.of(part, side, two_looks, max_scale)
     aligned = add_aligned(graph, "window", part, alignment, max_scale)
     fine, halved = aligned.picture, average(graph, aligned.picture, alignment.cell // CELL)
@@ -92,14 +93,17 @@ def _add_filters(graph: Graph, halved: str, fine: str, channels: int) -> Grids:
 def _add_networks(
     graph: Graph, halved: str, fine: str, name: str, channels: int, files: Sequence[Path], alignment: Alignment
 ) -> Grids:
-    """The halved picture shows what is missing or out of place, and the other shows small damage."""
+    """PART shows what is missing or out of place, and PART_FINE shows small damage."""
     learnt = weights.MOBILENET.load(files)
     maps = [
         average(graph, x, CELL // s) for x, s in MobileNet(graph, learnt, STAGES[:5]).stage_outputs(halved, channels)
     ]
     width = sum(len(learnt[f"blocks.{stage}.0.bn3.bias"]) for stage in range(1, 5))
-    grids: Grids = [(PART, _add_smoothed(graph, graph.op("Concat", *maps[1:], axis=1), width))]
+    sharp, is_reused = graph.op("Concat", *maps[1:], axis=1), name == "balanced" and not alignment.fine
+    grids: Grids = [(PART, _add_smoothed(graph, sharp, width, BROAD_SMOOTHING if is_reused else SMOOTHING))]
     grids += [(None, each) for each in maps]
+    if is_reused:
+        grids.append((PART_FINE, sharp))
     if alignment.fine:
         stages = list(MobileNet(graph, learnt, STAGES).stage_outputs(fine, channels))
         maps = [average(graph, x, ALIGNED_CELL // stride) for x, stride in (stages[2], stages[4], stages[5])]
@@ -111,7 +115,7 @@ def _add_networks(
     return grids
 
 
-def _add_smoothed(graph: Graph, grid: str, width: int) -> str:
-    line = cv2.getGaussianKernel(3, SMOOTHING)
+def _add_smoothed(graph: Graph, grid: str, width: int, blur: float) -> str:
+    line = cv2.getGaussianKernel(3, blur)
     padded = graph.op("Pad", grid, [0, 0, 1, 1] * 2, mode="edge")
     return graph.op("Conv", padded, np.tile(line @ line.T, (width, 1, 1, 1)), group=width)

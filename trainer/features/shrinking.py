@@ -12,7 +12,7 @@ RUN = 8
 
 
 def add_shrunk(graph: Graph, pixels: str, channels: int, step: int) -> str:
-    """From uint8 (height, width, channels) to (1, channels, rows, columns): the means of whole blocks of `step` a side."""
+    """From uint8 (height, width, channels) to (1, channels, rows, columns): the means of `step` x `step` blocks."""
     size = graph.op("Div", graph.op("Shape", pixels, end=2), step)
     blocks = graph.op("Slice", pixels, [0, 0], graph.op("Mul", size, step))
     return _add_block_means(graph, blocks, size, channels, step, max(n for n in range(1, RUN + 1) if step % n == 0))
