@@ -4,24 +4,20 @@ import numpy as np
 
 from trainer.graph import Graph
 
-BLOCK = 2
-"""The filter works on the extremes of blocks of so many pixels a side, which costs a quarter and loses no speck."""
-WIDTH = 3
-"""In blocks. A mark must be narrower than this."""
+WIDTH = 5
+"""A mark must be narrower than this."""
 PATCHES = 4
 """A cell has so many patches a side."""
 NOISE_FLOOR = 6.0
 
 
 def add_top_hats(graph: Graph, image: str, channels: int) -> str:
-    """The contrast (1, 2, rows, columns) of the strongest bright and dark speck in each block of `image`."""
+    """Each pixel's contrast (1, 2, height, width) as a dark and as a bright speck, in `image` (1, channels, ...)."""
     grey = graph.op("MatMul", np.full((1, channels), 1 / channels), graph.op("Flatten", image, axis=2))
     grey = graph.op("Reshape", grey, graph.op("Concat", [1, 1], graph.op("Shape", image, start=2), axis=0))
     signed = graph.op("Concat", grey, graph.op("Neg", grey), axis=1)
-    extremes = pooled(graph, signed, BLOCK)
-    # Widened by a block more than it was narrowed, since a block on an edge has both extremes.
-    opened = widened(graph, graph.op("Neg", widened(graph, extremes, WIDTH)), WIDTH + 2)
-    return graph.op("Sub", extremes, graph.op("Gather", opened, [1, 0], axis=1))
+    closed = widened(graph, graph.op("Neg", widened(graph, signed, WIDTH)), WIDTH)
+    return graph.op("Neg", graph.op("Add", closed, signed))
 
 
 def add_specks(graph: Graph, peaks: str, weights: str) -> str:
@@ -30,7 +26,6 @@ def add_specks(graph: Graph, peaks: str, weights: str) -> str:
     The first half are the logarithms of the contrast of each patch's strongest bright and dark speck. The second half
     are the greatest of those in the patch and its neighbours. Each cell's contrasts count by its `weights`.
     """
-    peaks = graph.op("Relu", peaks)
     halves = (graph.op("SpaceToDepth", x, blocksize=PATCHES) for x in (peaks, widened(graph, peaks, 3)))
     return graph.op("Log", graph.op("Add", graph.op("Mul", graph.op("Concat", *halves, axis=1), weights), NOISE_FLOOR))
 

@@ -12,7 +12,7 @@ from trainer.backbones.dinov2 import DinoV2
 from trainer.backbones.filter_bank import TONE_FLOOR, add_filter_bank
 from trainer.backbones.grid import CELL, WINDOW_CELLS, average
 from trainer.backbones.mobilenet import STAGES, MobileNet
-from trainer.backbones.specks import BLOCK, PATCHES, add_specks, add_top_hats, pooled, widened
+from trainer.backbones.specks import PATCHES, add_specks, add_top_hats, pooled, widened
 from trainer.features.alignment import ALIGNED_CELL, AlignedNodes, Alignment, add_aligned, add_sampled
 from trainer.features.descriptor import MATCH, NAMES, POSE, Descriptor, Grids, add_grids, add_rows
 from trainer.features.part import Part
@@ -76,11 +76,11 @@ def build_part_descriptor(
 
 def _add_specks(graph: Graph, aligned: AlignedNodes, channels: int, alignment: Alignment) -> str:
     """They are sought in the upright crop, and only their map is aligned. It is widened so that no speck is skipped."""
-    patch = aligned.crop.cell / PATCHES / BLOCK
+    patch = aligned.crop.cell / PATCHES
     step, turn = max(1, round(patch / 2)), math.radians(min(alignment.turn_degrees, 45))
     width = math.ceil(patch / step * (math.cos(turn) + math.sin(turn)))
     peaks = widened(graph, pooled(graph, add_top_hats(graph, aligned.crop.planes, channels), step), width)
-    matrix = graph.op("Div", aligned.crop.matrix, float(BLOCK * step))
+    matrix = graph.op("Div", aligned.crop.matrix, float(step))
     matrix = graph.op("Add", matrix, np.array([[0], [0], [0.5 * (1 - width % 2)]]))
     return add_specks(graph, add_sampled(graph, peaks, matrix, alignment.grid, PATCHES, "nearest"), aligned.seen)
 
