@@ -73,7 +73,7 @@ def test_a_speck_shows_in_its_own_cell_wherever_it_lies(part, zoom, angle):
     for x, y in points:
         frame[y - 1 : y + 2, x - 1 : x + 2] += 60
     specks, pose = session.run(["specks", "pose"], {"window": frame})
-    strongest = np.exp(specks[:, 16:32]).max(axis=1).reshape(rows, columns)
+    strongest = np.exp(specks[:, :32]).max(axis=1).reshape(rows, columns)
     column, row = (np.linalg.solve(pose[:, :2], (points + 0.5 - pose[:, 2]).T) // ALIGNED_CELL).astype(int)
     assert strongest[row, column].min() > 30
     assert np.median(strongest) < 15
