@@ -28,7 +28,7 @@ class EmptyBelt(BaseModel):
     limit: PositiveFloat
     """What differs from the belt by this many deviations is not belt."""
     still_png: bytes
-    """The usual shrunk frame, with a last channel that is 0 beside the belt."""
+    """The usual shrunk frame, with the grain as a last channel. That is 0 beside the belt."""
 
     @cached_property
     def still(self) -> NDArray[np.uint8]:
@@ -53,9 +53,9 @@ class ObjectSpec(BaseModel, frozen=True):
     belt: EmptyBelt
     sizes: Sizes
     shaped: bool
-    """Whether the graph sees an object's outline, or only its texture."""
+    """Whether objects have a shape of their own. Otherwise each is judged as a piece of a surface."""
     side: PositiveInt
-    """The usual side of the picture that the graph gets."""
+    """The least side of an object's picture."""
     usual: list[tuple[FiniteFloat, FiniteFloat]]
     """The bounds of each of a scene's `traits`. An object beyond them is foreign."""
 
