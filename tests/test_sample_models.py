@@ -26,9 +26,15 @@ def model_in(sample):
     return model
 
 
+def defect_in(sample):
+    """Its name is its class."""
+    (photo,) = set(sample.glob("*.png")) - {sample / "good.png"}
+    return photo
+
+
 def assert_judges(inspector, sample):
-    good, hole = (inspector.inspect(read_image(sample / f"{name}.png")) for name in ("good", "hole"))
-    assert (good.verdict, hole.verdict, hole.labels, len(hole.regions)) == ("good", "defect", ["hole"], 1)
+    good, bad = (inspector.inspect(read_image(photo)) for photo in (sample / "good.png", defect_in(sample)))
+    assert (good.verdict, bad.verdict, bad.labels, len(bad.regions)) == ("good", "defect", [defect_in(sample).stem], 1)
 
 
 def test_the_model_opens_and_judges(sample):
@@ -53,6 +59,7 @@ def test_an_older_models_threshold_is_kept_if_training_did_not_set_it(sample, tm
 
 def test_the_state_opens_and_is_taught(sample, tmp_path):
     copy = shutil.copytree(sample, tmp_path / "sample")
-    saved = teach(model_in(copy), [Example(copy / "hole.png", ("hole",), "new")], tmp_path / "new.onnx").saved
-    assert saved.summary.images["hole"] == 4
-    assert_judges(saved.inspector, sample)
+    photo = defect_in(copy)
+    saved = teach(model_in(copy), [Example(photo, (photo.stem,), "new")], tmp_path / "new.onnx").saved
+    assert saved.summary.images[photo.stem] == 4
+    assert_judges(Inspector(tmp_path / "new.onnx"), sample)

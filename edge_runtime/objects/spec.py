@@ -59,6 +59,11 @@ class ObjectSpec(BaseModel, frozen=True):
     usual: list[tuple[FiniteFloat, FiniteFloat]]
     """The bounds of each of a scene's `traits`. An object beyond them is foreign."""
 
+    def for_graph(self, picture: FrameSpec) -> "ObjectSpec":
+        """With a grey frame refused, if the graph has learnt coloured objects."""
+        frame = self.belt.frame.model_copy(update={"needs_colour": picture.needs_colour})
+        return self.model_copy(update={"belt": self.belt.model_copy(update={"frame": frame})})
+
     def __str__(self) -> str:
         share = (self.belt.still[..., 3] > 0).mean()
         return (

@@ -13,7 +13,7 @@ from trainer.features.shrinking import add_shrunk, add_shrunk_piece
 from trainer.graph import Graph
 
 ALIGNED_CELL = 2 * CELL
-"""A cell's side in the aligned picture, to which poses and scales refer. Most models cut out only its halved form."""
+"""A cell's side in the aligned picture, to which poses and scales refer. `fast` cuts out only its halved form."""
 MIN_CELLS = 6
 MAX_ENLARGEMENT, MAX_FINE_ENLARGEMENT = 1.5, 2
 """Of the picture that is cut out. A small part gets fewer cells, since enlarging it further shows nothing new."""

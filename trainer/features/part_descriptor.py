@@ -29,12 +29,10 @@ from trainer.features.sources import (
 )
 from trainer.graph import Graph
 
-ONE_LOOK_CELLS = {"balanced": 20, "fast": 12}
-"""The cells a side where the network looks only once, at a part of fixed shape. With 20 it finds as much as it does
-with 16 and a second look at the fine picture, in a third of the time."""
-SMOOTHING, BROAD_SMOOTHING = 0.6, 1.0
-"""The blur of PART, in cells. It forgives a component that sits a little differently. It is broad where PART_FINE is
-the same features without it."""
+FAST_CELLS = 12
+"""The cells a side of a part of fixed shape under `fast`."""
+SMOOTHING = 0.6
+"""The blur of PART, in cells. It forgives a component that sits a little differently."""
 DINOV2_BLOCKS = (6, 10)
 _WITHOUT_SHAPE: dict[FeatureSource | None, FeatureSource] = {PART: SHAPELESS, PART_FINE: SHAPELESS_FINE}
 
@@ -43,8 +41,8 @@ def build_part_descriptor(
     name: str, part: Part, channels: int, max_scale: float | None = None, weight_files: Sequence[Path] = ()
 ) -> Descriptor:
     """One of NAMES but `pixels`, or the path of a backbone, for frames of 1 or 3 `channels` that show `part`."""
-    two_looks = name in ("accurate", "texture") or (name == "balanced" and not part.fixed_shape)
-    side = ONE_LOOK_CELLS.get(name, WINDOW_CELLS) if part.fixed_shape else WINDOW_CELLS
+    two_looks = name in ("balanced", "accurate", "texture")
+    side = FAST_CELLS if name == "fast" and part.fixed_shape else WINDOW_CELLS
     graph, alignment = Graph(), Alignment.of(part, side, two_looks, max_scale)
     aligned = add_aligned(graph, "window", part, alignment, max_scale)
     fine, halved = aligned.picture, average(graph, aligned.picture, alignment.cell // CELL)
@@ -99,11 +97,8 @@ def _add_networks(
         average(graph, x, CELL // s) for x, s in MobileNet(graph, learnt, STAGES[:5]).stage_outputs(halved, channels)
     ]
     width = sum(len(learnt[f"blocks.{stage}.0.bn3.bias"]) for stage in range(1, 5))
-    sharp, is_reused = graph.op("Concat", *maps[1:], axis=1), name == "balanced" and not alignment.fine
-    grids: Grids = [(PART, _add_smoothed(graph, sharp, width, BROAD_SMOOTHING if is_reused else SMOOTHING))]
+    grids: Grids = [(PART, _add_smoothed(graph, graph.op("Concat", *maps[1:], axis=1), width))]
     grids += [(None, each) for each in maps]
-    if is_reused:
-        grids.append((PART_FINE, sharp))
     if alignment.fine:
         stages = list(MobileNet(graph, learnt, STAGES).stage_outputs(fine, channels))
         maps = [average(graph, x, ALIGNED_CELL // stride) for x, stride in (stages[2], stages[4], stages[5])]
@@ -115,7 +110,7 @@ def _add_networks(
     return grids
 
 
-def _add_smoothed(graph: Graph, grid: str, width: int, blur: float) -> str:
-    line = cv2.getGaussianKernel(3, blur)
+def _add_smoothed(graph: Graph, grid: str, width: int) -> str:
+    line = cv2.getGaussianKernel(3, SMOOTHING)
     padded = graph.op("Pad", grid, [0, 0, 1, 1] * 2, mode="edge")
     return graph.op("Conv", padded, np.tile(line @ line.T, (width, 1, 1, 1)), group=width)

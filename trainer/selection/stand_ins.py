@@ -19,6 +19,8 @@ from trainer.selection.threshold import find_threshold
 STAND_INS = 24
 MEMORISED = 0.2
 """If more than this share of good windows raise an alarm once they are shifted, the model knows only those pixels."""
+PART_TRIM = 2
+"""A part is aligned anyway, and a larger shift could cut into it."""
 SAFETY = 2
 """The factor on the stand-ins' threshold. Real pieces differ in ways that no copy shows."""
 
@@ -33,7 +35,8 @@ def sample_of_stand_ins(
     """Stand-ins for good `windows`, each given with its frame's cells. None if `threshold` needs no such help."""
     rng, describe = np.random.default_rng(0), describer.of_windows
     turns = [windows[turn % len(windows)] for turn in range(STAND_INS)]
-    trim = min(describer.descriptor.cell or CELL, *(min(w.shape[:2]) - describer.frame.min_side for w, _ in windows))
+    step = PART_TRIM if describer.descriptor.alignment else describer.descriptor.cell or CELL
+    trim = min(step, *(min(w.shape[:2]) - describer.frame.min_side for w, _ in windows))
     alarms = [detector.score(describe(shifted(window, trim, rng)), cells) > threshold for window, cells in turns]
     if np.mean(alarms) <= MEMORISED:
         return None

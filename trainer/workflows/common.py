@@ -196,7 +196,7 @@ def _info(fitted: Fitted, summary: TrainingSummary) -> ModelInfo:
         good_scores=(fitted.basis.good_scores or describe_good_scores(validated.good_scores)) if classes.good else None,
         window_side=descriptor.cell * WINDOW_CELLS if classes.good and descriptor.cell else None,
         product="part" if descriptor.alignment else "surface",
-        objects=fitted.objects,
+        objects=fitted.objects and fitted.objects.for_graph(fitted.describer.frame),
         descriptor=descriptor.name,
         method=fitted.method,
         training=summary.model_dump(mode="json"),
