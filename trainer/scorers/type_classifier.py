@@ -17,7 +17,7 @@ from trainer.scorers.exemplars import find_exemplars, unit
 from trainer.scorers.references import condense
 
 TYPE_REFERENCES = 12
-LEAST_LIKENESS, MOST_LIKENESS = (0.3, 0.48), 0.8
+LEAST_LIKENESS, MOST_LIKENESS = (0.3, 0.56), 0.8
 """The least is for each stage. The second stage's features are not whitened, so any two defects look more alike."""
 LIKENESS_SHARE = 0.8
 """Of the cosine that nine in ten defects reach with those of their type in other groups."""

@@ -27,7 +27,7 @@ LEAST_USUAL_SPREAD = 1
 BULK, BULK_WEIGHT, BULK_TAIL = 0.8, 20, 1.7
 """The quantile up to which faint strays hardly move the scores; how many scores USUAL_EXCESS counts for; and how much
 longer the tail of real good product is than its bulk suggests."""
-TAIL_SHARE = 0.9
+TAIL_SHARE = 0.8
 """The share of good frames that would score above 0, if their tail were exponential all the way down to there."""
 LEEWAY, ALARM_COST = 0.5, 0.07
 """How far defects may move a threshold; and the share of them that is worth as many false alarms as were asked for."""
@@ -88,7 +88,9 @@ def training_threshold(good_scores: Features, defect_scores: Features, false_ala
     missed = ndtr(usual + shifts - defect_scores[:, None]).sum(axis=0) / max(len(defect_scores), 1)
     assumed = usual + float(shifts[np.argmin(missed + ALARM_COST * np.exp(-shifts / USUAL_EXCESS))])
     backed = min(1, len(good_scores) / images_needed(false_alarm_rate))
-    return backed * find_threshold(good_scores, false_alarm_rate) + (1 - backed) * assumed
+    # Other batches than the photos' have a longer tail, so the photos' own gets one standard error more.
+    error = USUAL_EXCESS / math.sqrt(max(len(good_scores) * false_alarm_rate, 1))
+    return backed * (find_threshold(good_scores, false_alarm_rate) + error) + (1 - backed) * assumed
 
 
 def outliers(scores: Features, limit: float = OUTLIER) -> Mask:
