@@ -14,7 +14,7 @@ from functools import reduce
 
 import numpy as np
 
-from trainer.features.sources import PART
+from trainer.features.sources import PART_COLOUR
 from trainer.features.table import Features, Mask, Table
 from trainer.graph import Graph
 from trainer.scorers.base import Key, Scorer, WindowGraph
@@ -53,8 +53,8 @@ BY_AGREEMENT, BY_SUM = Style(True, 2, 0.5), Style(False, 0, 1)
 
 
 def style_for(table: Table) -> Style:
-    """Good parts of a fixed shape differ little, and each of their scorers sees faults that the others cannot."""
-    return BY_SUM if PART in table.features else BY_AGREEMENT
+    """Each of a part's scorers sees faults that the others cannot."""
+    return BY_SUM if PART_COLOUR in table.features else BY_AGREEMENT
 
 
 @dataclass(frozen=True)
