@@ -1,12 +1,12 @@
 """How far the belt has moved between two frames, from the objects that both show. Lengths are shrunk pixels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from edge_runtime.objects.outlines import Outline
+from edge_runtime.objects.surface import middles
 
 Array: TypeAlias = Any
 
@@ -20,27 +20,54 @@ CANDIDATES = 6
 BIN = 3
 PLAIN = 0.15
 """The expected shift is taken with no search if no more than this share of the objects speaks against it."""
-SURPRISE, SIDEWAYS, UNRELATED = 0.2, 3.0, 0.35
-"""What counts against a shift, beside its support of -1 to 1: that it was not expected; each view's length by which
-it runs across the belt; and that the frames have nothing in common, although they should."""
+SURPRISE, LEAP, SIDEWAYS = 0.2, 0.8, 3.0
+"""What counts against a shift, beside its quality of -1 to 1: that it was not expected; and each view's length by
+which it differs, and by which it runs across the belt."""
+UNRELATED = 0.35
+"""Two frames of a belt that has been followed have nothing in common if no shift has a quality above minus this."""
+MOST_BACK = 0.25
+"""The belt runs back by no more than this share of the view between two frames."""
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Some objects' places. Each array has a row for each object."""
+class Layout(NamedTuple):
+    """Some objects' places, as one row each, so that all can be moved and compared at once."""
 
-    edges: Array
-    """Left, top, right and bottom."""
-    centres: Array
-    cut: Array
-    traits: Array
+    rows: Array
 
     @classmethod
-    def of(cls, outlines: Sequence[Outline], traits: Array, moved: Array = 0) -> "Layout":
-        """`moved` is each outline's x and y since it was seen."""
-        rows = np.array([(*each.edges, *each.centre, *each.cut) for each in outlines], float).reshape(-1, 10)
-        rows[:, :6] += np.tile(moved, 3) if np.ndim(moved) else 0
-        return cls(rows[:, :4], rows[:, 4:6], rows[:, 6:] > 0, traits[:, : len(ALIKE)])
+    def of(cls, outlines: Sequence[Outline], traits: Array) -> "Layout":
+        """As a frame shows them."""
+        places = np.array([(*each.edges, *each.centre, *each.cut, each.area) for each in outlines], float)
+        return cls(np.hstack([places.reshape(-1, 11), traits[:, : len(ALIKE)]]))
+
+    @property
+    def edges(self) -> Array:
+        """Left, top, right and bottom."""
+        return self.rows[:, :4]
+
+    @property
+    def centres(self) -> Array:
+        """x and y."""
+        return self.rows[:, 4:6]
+
+    @property
+    def cut(self) -> Array:
+        """For each edge."""
+        return self.rows[:, 6:10] > 0
+
+    @property
+    def areas(self) -> Array:
+        """Of their masks."""
+        return self.rows[:, 10]
+
+    @property
+    def traits(self) -> Array:
+        """Those that ALIKE is about."""
+        return self.rows[:, 11:]
+
+    def move(self, shift: Array) -> None:
+        """In place."""
+        self.rows[:, :6] += shift.tolist() * 3
 
 
 class Comparison:
@@ -70,21 +97,30 @@ class Comparison:
         best = (_quality(support, against), shift, support > 0)
         for candidate in self._candidates(expected):
             support, against, shift = self._weigh(candidate)
-            view = self._size.max()
-            doubt = SURPRISE * (1 + min(1, np.hypot(*(shift - expected)) / view))
-            if heading is not None:
-                doubt += SIDEWAYS * abs(shift[0] * heading[1] - shift[1] * heading[0]) / view
-            if support and (quality := _quality(support, against) - doubt) > best[0]:
+            if (
+                support
+                and (quality := _quality(support, against) - self._doubt(shift, expected, heading, support)) > best[0]
+            ):
                 best = (quality, shift, True)
-        return (best[1], best[2]) if best[0] > -(0 if heading is None else UNRELATED) - 1e-9 else (None, False)
+        return (best[1], best[2]) if best[0] >= (0 if heading is None else -UNRELATED) else (None, False)
+
+    def _doubt(self, shift: Array, expected: Array, heading: Array | None, support: float) -> float:
+        """What counts against a shift that was not expected. One object alone cannot vouch for a leap."""
+        view = self._size.max()
+        doubt = SURPRISE + LEAP * min(1, np.hypot(*(shift - expected)) / view) / max(1, support)
+        if heading is None:
+            return doubt
+        if shift @ heading < -MOST_BACK * view:  # or a new object would pass for its like that has just left
+            return np.inf
+        return doubt + SIDEWAYS * abs(shift[0] * heading[1] - shift[1] * heading[0]) / view
 
     def _overlaps(self, shift: Array) -> tuple[Array, Array]:
         """Each pair's common area, and the share of each known box that is in view.
 
         The former is a share of their union or, if the picture's edge cuts either, of the smaller.
         """
-        moved, seen = self._known.edges + np.tile(shift, 2), self._seen.edges
-        known = moved.clip(0, np.tile(self._size, 2))
+        moved, seen = self._known.edges + shift.tolist() * 2, self._seen.edges
+        known = np.minimum(np.maximum(moved, 0), self._size.tolist() * 2)
         sides = np.minimum(known[:, None, 2:], seen[:, 2:]) - np.maximum(known[:, None, :2], seen[:, :2])
         common = np.maximum(sides[..., 0], 0) * np.maximum(sides[..., 1], 0)
         first, second = _areas(known)[:, None], _areas(seen)
@@ -104,7 +140,7 @@ class Comparison:
         against = (lost.sum() + sprung.sum() + (pairs & self._whole & ~self._alike).sum()) / 2
         if len(known):
             shifts = self._pair_shifts[known, seen][alike if alike.any() else slice(None)]
-            shift = np.median(np.where(np.isnan(shifts), shift, shifts), axis=0)
+            shift = middles(np.where(np.isnan(shifts), shift, shifts).T)
         return (len(known) + alike.sum()) / 2, against, shift
 
     def _candidates(self, expected: Array) -> list[Array]:
