@@ -161,7 +161,7 @@ class Camera:
         if (outfit := spell.outfit).slot is None:
             return NO_MODEL
         outcome = infer(capture, hand, camera=outfit.camera, slot=outfit.slot, follower=spell.follower)
-        if isinstance(outcome, Fault):
+        if not isinstance(outcome, Verdict):
             return outcome
         objects = outcome.objects and replace(outcome.objects, stint=outcome.objects.stint + spell.first_stint)
         return replace(outcome, objects=objects, recipe=outfit.recipe or None, camera=outfit.camera)

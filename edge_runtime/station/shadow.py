@@ -17,6 +17,7 @@ from edge_runtime.events.messages import Sample, new_id
 from edge_runtime.events.picture import picture_of
 from edge_runtime.events.state import ShadowStats
 from edge_runtime.frames.decode import Frame
+from edge_runtime.line.health import NO_MODEL
 from edge_runtime.line.inputs import Result, Verdict
 from edge_runtime.model.inspection import Inspection
 from edge_runtime.model.inspector import Inspector
@@ -64,7 +65,7 @@ class ShadowJudge:
     def offer(self, result: Result, *, is_behind: bool) -> None:
         """Take a frame, or count it as skipped. None is taken while the running model `is_behind`."""
         outcome, shadow = result.outcome, self._mount.shadow
-        if shadow is None or not (isinstance(outcome, Verdict) or outcome.reason == "no_model"):
+        if shadow is None or not (isinstance(outcome, Verdict) or outcome is NO_MODEL):
             return
         with self._wake:
             if self._tally[0] is not shadow:

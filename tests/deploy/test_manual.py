@@ -57,10 +57,12 @@ def test_the_mosquitto_commands_work(tmp_path):
     camera = HandFedCamera()
     with Mosquitto(tmp_path) as broker, Collector(broker.config) as collector:
         lines = "".join(blocks("mqtt.md", "sh")).replace("1883", str(broker.port)).splitlines()
-        subscribe, start, end = (shlex.split(line) for line in lines if line.startswith("mosquitto"))
-        config = station_config(tmp_path, broker.url, station="loom-7")
+        subscribe, choose, start, end = (shlex.split(line) for line in lines if line.startswith("mosquitto"))
+        config = station_config(tmp_path, broker.url, station="loom-7", recipes={"twill": {}})
         with running(config, top=camera), Process(subscribe, tmp_path / "sub.log") as subscriber:
             collector.wait_for_status("loom-7", "online")
+            subprocess.run(choose, check=True)
+            assert collector.wait_for("model/state", recipe="twill")[0]["outcome"]["request"] == "order-88"
             subprocess.run(start, check=True)
             wait_until(lambda: camera.show(spot_frame(SPOT, seed=None)) or '"roll":"R-1042"' in subscriber.output)
             subprocess.run(end, check=True)
