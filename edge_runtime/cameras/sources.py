@@ -12,11 +12,14 @@ from edge_runtime.cameras.strips import joined
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.frames.files import stored_frames
 
+UNTRAINED_LINES = 512
+"""A frame that is joined from strips is this long, if neither a model nor `frame_size` says."""
 
-def source_for(camera: CameraConfig, trained_size: tuple[int, int], *, paced: bool) -> Source:
+
+def source_for(camera: CameraConfig, trained_size: tuple[int, int] | None, *, paced: bool) -> Source:
     """The source that the settings name, but for a watched folder. A recording is `paced` if it works a gate."""
-    size = camera.live_frame_size(trained_size)
-    lines = (size or trained_size)[1]
+    size = camera.live_frame_size(trained_size) if trained_size else camera.given_frame_size
+    lines = (size or trained_size or (0, UNTRAINED_LINES))[1]
     size = None if camera.line_scan else size
     sources: dict[str, Source] = {
         "stored": partial(stored_captures, camera, paced=paced, lines=lines),

@@ -74,3 +74,4 @@ class Tick(NamedTuple):
     """Whether the source holds more frames, whose number is not known."""
     counts: Sequence[Count] = ()
     """The counter's values since the last tick. The line logic needs them before the results."""
+    has_model: bool = True

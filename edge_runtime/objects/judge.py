@@ -45,10 +45,11 @@ class ObjectJudge:
         is_foreign = bool(((traits < self._lowest) | (traits > self._highest)).any())
         if not is_foreign and (found.verdict == "good" or not self._info.good_class):
             return Look(Inspection(verdict="good", labels=found.labels, score=found.score, regions=[]), own)
-        labels = [UNKNOWN] if is_foreign else found.labels
+        # An object is of one kind all over, so a place that looks like no class says less than one that does.
+        labels = [label for label in found.labels if label != UNKNOWN and not is_foreign] or [UNKNOWN]
         score = max(found.score, self._info.threshold) if is_foreign else found.score
         regions = [Region(box=box, label=labels[0], score=score)]
-        if found.regions and not is_foreign:
+        if self.spec.shaped and found.regions and not is_foreign:
             into_frame = np.array([[1, 0, own.box[0]], [0, 1, own.box[1]]], float)
             regions = [
                 each.model_copy(update={"box": box_in_frame(each.box, into_frame, box)}) for each in found.regions

@@ -7,8 +7,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-WRITE_SINGLE_COIL, WRITE_COILS = 5, 15
-READ_REGISTERS = 3, 4
+READ_REGISTERS, WRITE_SINGLE_COIL, WRITE_REGISTER, WRITE_COILS = 3, 5, 6, 15
 ILLEGAL_ADDRESS = 2
 COILS = 32
 
@@ -18,8 +17,7 @@ class Plc:
 
     def __init__(self):
         self.coils, self.edges, self.delay_s, self.stuck = {}, [], 0, set()
-        self.functions = Counter()
-        self.registers = lambda _address: 0
+        self.functions, self.registers = Counter(), Counter()
         self._server = socket.create_server(("127.0.0.1", 0))
         self._connections = []
         self.settings = {"host": "127.0.0.1", "port": self._server.getsockname()[1]}
@@ -61,11 +59,14 @@ class Plc:
                 self.functions[function] += 1
                 if function == WRITE_COILS:
                     bits = int.from_bytes(connection.recv(1 + (value + 7) // 8, socket.MSG_WAITALL)[1:], "little")
-                if function in READ_REGISTERS:
-                    words = [self.registers(coil + number) for number in range(value)]
-                    answer = struct.pack(f">BB{value}H", function, 2 * value, *words)
-                elif coil >= COILS:
+                if coil >= COILS:
                     answer = bytes([function | 128, ILLEGAL_ADDRESS])
+                elif function == READ_REGISTERS:
+                    words = [self.registers[coil + index] for index in range(value)]
+                    answer = struct.pack(f">BB{value}H", function, 2 * value, *words)
+                elif function == WRITE_REGISTER:
+                    self.registers[coil] = value
+                    answer = request[7:]
                 elif function == WRITE_SINGLE_COIL:
                     self._set(coil, bool(value))
                     answer = request[7:]

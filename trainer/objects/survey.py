@@ -63,12 +63,12 @@ def survey(empty: EmptyFrames, examples: Sequence[Example], good: str | None, pr
 
     belt = empty.learn(4)
     speck = SPECK * belt.shrink**2
-    unsplit = views_by_class(belt, Sizes(least=speck, piece=1e12, most=1e12))
+    unsplit = views_by_class(belt, Sizes(least=speck, piece=math.inf, most=math.inf))
     smaller = _of_the_smaller(unsplit, good, lambda view: view.area)
     shrink = _shrink(
         belt.frame_size, _of_the_smaller(unsplit, good, lambda view: view.area / math.exp(view.traits[LENGTH]))
     )
-    sizes = Sizes(least=max(SPECK * shrink**2, DIRT * smaller), piece=PIECE * smaller, most=1e12)
+    sizes = Sizes(least=max(SPECK * shrink**2, DIRT * smaller), piece=PIECE * smaller, most=math.inf)
     belt = empty.without_phantoms(belt if shrink == belt.shrink else empty.learn(shrink), sizes)
     classes = views_by_class(belt, sizes)
 
@@ -91,9 +91,9 @@ def without_crumbs(views: Sequence[View]) -> list[View]:
     return [view for view in views if view.area >= CRUMB * typical or view.is_marked]
 
 
-def with_usual_traits(spec: ObjectSpec, views: Sequence[View]) -> ObjectSpec:
-    """With bounds that hold these objects too, and leave room around them. Being small makes nothing foreign."""
-    traits = np.array([view.traits for view in views])
+def with_usual_traits(spec: ObjectSpec, each: Sequence[NDArray[np.float64]]) -> ObjectSpec:
+    """With bounds that hold `each` object's traits too, with room around them. Being small makes nothing foreign."""
+    traits = np.array(each)
     room = np.maximum(TRAIT_ROOM[: traits.shape[1]], np.ptp(traits, axis=0) / 2)
     bounds = np.column_stack([traits.min(axis=0) - room, traits.max(axis=0) + room])
     bounds[LENGTH, 0] = 0
@@ -134,5 +134,5 @@ def _have_a_shape(views: Sequence[View]) -> bool:
 def _reaches(outline: Outline) -> NDArray[np.floating]:
     """How far an outline reaches from its centre, in each of DIRECTIONS."""
     angles = np.linspace(0, 2 * np.pi, DIRECTIONS, endpoint=False)
-    points = cv2.convexHull(outline.contour)[:, 0] + np.add((outline.x, outline.y), 0.5) - outline.centre
+    points = cv2.convexHull(outline.contour)[:, 0] + 0.5 - outline.centre
     return np.asarray((points @ [np.cos(angles), np.sin(angles)]).max(axis=0))
