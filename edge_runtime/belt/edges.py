@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,9 +12,11 @@ from edge_runtime.frames.prepare import Pixels
 BANDS, LINES_IN_A_BAND = 6, 24
 BORDER = 3
 """This many pixels at the picture's side must show what lies beside the web."""
-MIN_CONTRAST = 6
+MIN_CONTRAST = 4
 """Between the web and what lies beside it, in spreads of the web's own."""
 MIN_SPREAD = 1.5
+SHARPNESS = 4
+"""Half of that contrast must lie within this many pixels of the edge. Light that falls off is no edge."""
 
 
 class Edges(NamedTuple):
@@ -59,14 +60,18 @@ def _inset(looks: NDArray[np.float32]) -> tuple[float, float] | None:
 
     So a notch, or a hole beside the edge, does not move it.
     """
-    middle = cv2.blur(looks[:, looks.shape[1] * 3 // 4 :], (7, 1)).reshape(-1, looks.shape[2])  # without the yarns
+    middle = looks[:, looks.shape[1] * 3 // 4 :].reshape(-1, looks.shape[2])
     web, beside = np.median(middle, axis=0), np.median(looks[:, :BORDER], axis=(0, 1))
     spread = np.maximum(1.48 * np.median(np.abs(middle - web), axis=0), MIN_SPREAD)
     way = (beside - web) / spread
-    if np.linalg.norm(way) < MIN_CONTRAST:
+    if np.abs(way).max() < MIN_CONTRAST:
         return None
-    is_beside = ((looks - web) / spread * way).sum(axis=2) / (way @ way) > 0.5
-    insets = np.cumsum(np.where(is_beside, 1, -1), axis=1).argmax(axis=1) + 1
+    likeness = ((looks - web) / spread * way).sum(axis=2) / (way @ way)
+    insets = np.cumsum(np.where(likeness > 0.5, 1, -1), axis=1).argmax(axis=1) + 1
+    around = np.clip(insets[:, None] + [-SHARPNESS, SHARPNESS], 0, looks.shape[1] - 1)
+    outside, inside = np.take_along_axis(likeness, around, axis=1).T
+    if np.median(outside - inside) < 0.5:
+        return None
     early, late = np.median(insets.reshape(2, -1), axis=1).tolist()
     inset = (early + late) / 2
     return inset, inset + abs(late - early)

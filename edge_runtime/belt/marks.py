@@ -11,6 +11,7 @@ LARGEST_REGION = 512
 """Beyond this many pixels a side, a cell more or less makes no difference."""
 BLURS = (0.7, 1.4, 2.8, 5.6)
 NEARLY = 0.8
+"""Blur widens a mark. So the least is used that makes it plain, or this nearly as plain as any blur does."""
 FAINT, PLAIN, NOISE = 3, 6, 1.5
 """In standard deviations of the surroundings. A plain mark is believed even if it is far smaller than its region."""
 HALO = 32
@@ -37,7 +38,7 @@ def measure(pixels: Pixels, region: Box, bounds: Box) -> Box:
     peaks = np.array([contrast[inside].max() for contrast in contrasts])
     if peaks.max() < FAINT:
         return region
-    finest = int(np.argmax(peaks >= NEARLY * peaks.max()))
+    finest = int(np.argmax(peaks >= min(NEARLY * peaks.max(), PLAIN)))
     contrast, peak = contrasts[finest], peaks[finest]
     outline = max(NOISE, peak * (SHARP_OUTLINE if BLURS[finest] < 2 else SOFT_OUTLINE))
     groups = cv2.connectedComponents((contrast > outline).astype(np.uint8))[1]

@@ -1,9 +1,8 @@
 """How far the picture moved between two frames."""
 
-from functools import cache
-
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from edge_runtime.frames.decode import Frame
@@ -27,8 +26,9 @@ def profile_of(frame: Frame, direction: str) -> Profile:
     height, width = frame.shape[:2]
     upright = direction in ("up", "down")
     size = (COLUMNS, min(height, ROWS)) if upright else (min(width, ROWS), COLUMNS)
-    small = cv2.resize(frame, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-    small = small.mean(axis=2) if small.ndim == 3 else small
+    narrow = cv2.resize(frame, (COLUMNS, height) if upright else (width, COLUMNS), interpolation=cv2.INTER_AREA)
+    grey = np.einsum("ijk->ij", narrow.reshape(*narrow.shape[:2], -1).astype(np.float32)) / frame[0, 0].size
+    small = np.asarray(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), np.float32)
     small = small if upright else small.T
     small = np.ascontiguousarray(small[::-1] if direction in ("down", "right") else small)
     # Uneven light and streaks along the belt look the same at every shift, and would pass for standing still.
@@ -64,8 +64,8 @@ def _best_shift(before: Profile, after: Profile, max_rows: float, contrast: floa
     if not rows or min(np.abs(before).max(), np.abs(after).max()) < contrast:
         return None
     count = int(min(max_rows, rows * (1 - MIN_OVERLAP))) + 1
-    row_products = np.einsum("ik,jk->ij", before, after)  # @ would leave BLAS threads spinning beside the model
-    products = np.bincount(_diagonals(rows), row_products.ravel())[rows : rows + count]
+    windows = sliding_window_view(np.append(before, np.zeros_like(before)), after.size)[:: before.shape[1]]
+    products = np.einsum("ij,j->i", windows[:count], after.ravel())  # @ would leave BLAS threads spinning
     energy_before = np.cumsum(np.square(before).sum(axis=1)[::-1])[::-1][:count]
     energy_after = np.cumsum(np.square(after).sum(axis=1))[::-1][:count]
     correlation = products / np.sqrt(energy_before * energy_after + 1e-6)
@@ -85,9 +85,3 @@ def _between_rows(before: Profile, after: Profile, shift: int) -> float:
     earlier, later = before[shift:], after[: len(after) - shift]
     slope = np.gradient(earlier + later, axis=0) / 2
     return shift + float(np.clip(((later - earlier) * slope).sum() / (np.square(slope).sum() + 1e-6), -0.5, 0.5))
-
-
-@cache
-def _diagonals(rows: int) -> NDArray[np.intp]:
-    """For each entry of a (rows, rows) matrix, its row less its column, plus `rows`."""
-    return np.subtract.outer(np.arange(rows), np.arange(rows)).ravel() + rows

@@ -26,6 +26,7 @@ class Preview:
     stride_mm: float
     """How far the belt may move between two inspected frames."""
     model_id: str
+    camera: CameraConfig
     shifts: dict[float, float | None] = field(default_factory=dict)
 
     def clues(self, capture: Capture) -> Clues:
@@ -59,6 +60,10 @@ class Chooser:
 
     def choose(self, capture: Capture, preview: Preview) -> Choice:
         """Take the next frame."""
+        if preview.camera is not self._camera:  # another recipe
+            if preview.camera.geometry != self._camera.geometry:
+                self.odometer = odometer_for(preview.camera, Fix(capture.belt_s, 0))
+            self._camera, self._model_id = preview.camera, None
         clues = preview.clues(capture)
         reading_mm, is_live = self.odometer.observe(capture.belt_s, clues).mm, self._camera.kind != "stored"
         # A belt that seems slow, or stopped, may be a blank one under a dirty lens.

@@ -179,6 +179,12 @@ class CameraConfig(Login):
         return self.continuous and not self.mm_per_frame
 
     @property
+    def geometry(self) -> tuple[object, ...]:
+        """The settings by which frames are placed on the belt."""
+        travel = self.speed_m_per_min, self.mm_per_frame, self.measure_motion, self.triggered, self.separate_parts
+        return self.mm_per_pixel, self.direction, self.across_offset_mm, *travel
+
+    @property
     def given_frame_size(self) -> tuple[int, int] | None:
         """The width and height that the settings name by themselves, with no model to ask."""
         size = self.live_frame_size((0, 0))

@@ -181,6 +181,10 @@ class CameraLogic:
 
     def _judge(self, result: Result, verdict: Verdict, now_s: float) -> Result:
         self.health.note_verdict(verdict.inference_s)
+        if verdict.recipe != self.progress.recipe and self.progress.recipe:  # its events so far are the old recipe's
+            self._close_books()
+        if verdict.camera and verdict.camera is not self.config:
+            self._configure(verdict.camera, verdict)
         reading_mm = self._see(result, verdict, now_s)
         self.progress.recipe, picture, tally = verdict.recipe, self.picture, self.progress.tally
         self._product.consider(verdict, reading_mm, picture.inspected.length * self.config.continuous)
@@ -191,12 +195,27 @@ class CameraLogic:
             return self._refuse(result, reading_mm, now_s)
         self.coverage.inspected(result.capture.captured_s, picture.inspected.back + reading_mm)
         if edges := verdict.edges:
-            tally.web = tally.web or Web((verdict.camera or self.config).edges)
+            tally.web = tally.web or Web(self.config.edges)
             tally.web.add(picture.across_mm(edges.near), picture.across_mm(edges.far))
         self.objects.judge(result, verdict, picture, reading_mm, now_s)
         if verdict.objects is None:
             self.defects.judge(result, verdict, picture, reading_mm, measured=self._odometer.measured)
         return result
+
+    def _configure(self, camera: CameraConfig, verdict: Verdict) -> None:
+        """Another recipe's settings hold from this frame on. The middle of the picture keeps its place on the belt."""
+        if camera.geometry != self.config.geometry:
+            self.objects.close()
+            self._close_books()
+            step, old = self._odometer.skip(self._belt_s), self.picture
+            self.due.may_be_later(step.doubt_mm)
+            self.picture = Picture(camera, verdict.frame.shape[1::-1], verdict.info.frame.roi)
+            self._odometer = odometer_for(camera, self.progress.fix)
+            self._odometer.begin_at(self._belt_s, step.mm + (old.whole.length - self.picture.whole.length) / 2)
+            self.coverage.configure(camera, counts_frames=self._odometer.counts_frames)
+            self.due.configure(camera, self.picture)
+        self.config = self.health.camera = self.objects.camera = camera
+        self.defects.configure(camera)
 
     def _refuse(self, result: Result, reading_mm: float, now_s: float) -> Result:
         """While the product is the wrong one, all that a frame shows is a gap, and is rejected."""

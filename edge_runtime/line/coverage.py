@@ -30,12 +30,15 @@ class Coverage:
 
     def __init__(self, camera: CameraConfig, frontier: Frontier, gaps: GapLog, *, counts_frames: bool) -> None:
         self.inspected_mm = self.not_inspected_mm = 0.0
-        self._camera = camera
         self._frontier = frontier
         self._gaps = gaps
-        self._counts_frames = counts_frames
         self.in_gap = False
         """Whether a gap was the last thing that the frontier passed."""
+        self.configure(camera, counts_frames=counts_frames)
+
+    def configure(self, camera: CameraConfig, *, counts_frames: bool) -> None:
+        """Take the camera's settings. `counts_frames` is its odometer's."""
+        self._camera, self._counts_frames = camera, counts_frames
 
     def reach(self, at_s: float, mm: float, now_s: float, outage: Fault | None) -> Stretch | None:
         """Account for all up to a time and a place, with no frame to show for it. Returns the gap, if there is one."""

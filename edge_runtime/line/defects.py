@@ -24,11 +24,15 @@ class Defects:
         self.count = self.ignored = self.stops = 0
         """In this run: the events, the marks that a rule ignored, and the times that one asked to stop the line."""
         self._name = name
-        self._camera = camera
         self._progress = progress
         self._due = due
         self._findings = findings
-        self._tracker = Tracker(camera.mm_per_pixel or 0, progress.tracks) if camera.follows_belt else None
+        self.configure(camera)
+
+    def configure(self, camera: CameraConfig) -> None:
+        """Take the camera's settings."""
+        self._camera = camera
+        self._tracker = Tracker(camera.mm_per_pixel or 0, self._progress.tracks) if camera.follows_belt else None
         self._sampler = Sampler(camera.samples_per_minute)
 
     def judge(self, result: Result, verdict: Verdict, picture: Picture, reading_mm: float, *, measured: bool) -> None:
@@ -55,7 +59,7 @@ class Defects:
             self._sampler.consider(NearMiss(self._name, self._progress.tally.roll, result, verdict))
             return None
         sizes = [((each.label,), max(verdict.marks.get(each.box, each.box)[2:]) * scale) for each in inspection.regions]
-        actions = [self._action(verdict, *each) for each in sizes or [(tuple(inspection.labels), 0)]]
+        actions = [self._action(*each) for each in sizes or [(tuple(inspection.labels), 0)]]
         self._count_ignored(actions.count("ignore"))
         if (action := max(actions, key=SEVERITY.index)) == "ignore":
             return None
@@ -81,7 +85,7 @@ class Defects:
 
     def _judge_whole(self, result: Result, verdict: Verdict, sightings: list[Sighting]) -> None:
         """One event for the frame, with the regions that are not ignored and the place of the most severe."""
-        inspection, actions = verdict.inspection, [self._action_for(verdict, each) for each in sightings]
+        inspection, actions = verdict.inspection, [self._action_for(each) for each in sightings]
         self._count_ignored(actions.count("ignore"))
         if (action := max(actions, key=SEVERITY.index)) == "ignore":
             return
@@ -95,7 +99,7 @@ class Defects:
     def _judge_track(self, result: Result, verdict: Verdict, track: Track, index: int) -> None:
         """The rules are asked at every sight, since a mark may turn out to be the start of something larger."""
         before, best, inspection = track.action, track.best, verdict.inspection
-        track.action = max(before, self._action_for(verdict, best), key=SEVERITY.index)
+        track.action = max(before, self._action_for(best), key=SEVERITY.index)
         if track.action == before:
             return
         self.stops += track.action == "stop"
@@ -108,11 +112,11 @@ class Defects:
             self._report_revision(track, result.capture.captured_s)
         track.reported = best
 
-    def _action_for(self, verdict: Verdict, sighting: Sighting) -> Action:
-        return self._action(verdict, sighting.labels, max(sighting.extent.length, sighting.extent.width))
+    def _action_for(self, sighting: Sighting) -> Action:
+        return self._action(sighting.labels, max(sighting.extent.length, sighting.extent.width))
 
-    def _action(self, verdict: Verdict, labels: tuple[str, ...], size_mm: float) -> Action:
-        return action_for((verdict.camera or self._camera).rules, labels, size_mm or None)
+    def _action(self, labels: tuple[str, ...], size_mm: float) -> Action:
+        return action_for(self._camera.rules, labels, size_mm or None)
 
     def _count_ignored(self, marks: int) -> None:
         self.ignored += marks

@@ -85,12 +85,16 @@ class Due:
         self.late = 0
         """Verdicts that came when their product had reached the gate."""
         self._reject = reject
-        self._camera = camera
         valves = reject.valves if reject else 1
         if len(others) != valves - 1:  # the settings have changed, so what was due anywhere is due everywhere
             first[:] = sorted(span for spans in (first, *others) for span in spans)
             others[:] = [first.copy() for _ in range(valves - 1)]
         self._lanes = [first, *others]
+        self.configure(camera, picture)
+
+    def configure(self, camera: CameraConfig, picture: Picture) -> None:
+        """Take the camera's settings. What is due stays."""
+        reject, valves, self._camera = self._reject, len(self._lanes), camera
         self._way_mm = (camera.gate_distance_mm or 0) - picture.whole.length / 2
         """From the edge at which product leaves the picture."""
         self._pitch_mm = (reject and reject.valve_pitch_mm) or picture.whole.width / valves

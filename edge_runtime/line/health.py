@@ -28,7 +28,7 @@ class Health:
         self.state: CameraState = "starting"
         self.detail: str | None = None
         self.judging = False
-        self._camera = camera
+        self.camera = camera
         self._faults = 0
         self._trouble: tuple[Fault, float] | None = None
         self._unjudged_s: float | None = None
@@ -69,7 +69,7 @@ class Health:
         waiting = tick.oldest or self._shedding or (tick.backlog and tick.is_open)
         self._unjudged_s = (self._unjudged_s or tick.now_s) if waiting else None
         self.state, self.detail = self._state(tick)
-        may_idle = self._camera.triggered and not self._camera.runs_by_clock
+        may_idle = self.camera.triggered and not self.camera.runs_by_clock
         # A PLC that stopped the line for one lost frame would wait for ever for the next trigger.
         awaits_trigger = may_idle and self._faults == 1 and not (tick.outage or waiting)
         self.judging = awaits_trigger or (self.state == "ok" and (may_idle or self._inference_s is not None))
@@ -80,13 +80,13 @@ class Health:
             return "no_model", NO_MODEL.detail
         if self.wrong_product and not tick.outage:
             return "failing", self.wrong_product.detail
-        if self._camera.kind == "stored":
+        if self.camera.kind == "stored":
             return "ok", None
         if tick.outage:
             return "no_signal", tick.outage.detail
         if self._trouble and tick.now_s - self._trouble[1] >= TROUBLE_S:
             return _STATES.get(self._trouble[0].reason, "failing"), self._trouble[0].detail
-        if self._camera.counter and tick.now_s - (self._counted_s or 0) > STUCK_S:
+        if self.camera.counter and tick.now_s - (self._counted_s or 0) > STUCK_S:
             return "failing", NO_COUNT
         patience_s = STUCK_S + STUCK_INFERENCES * (self._inference_s or 0)
         if self._unjudged_s is not None and tick.now_s - self._unjudged_s > patience_s:

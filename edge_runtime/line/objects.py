@@ -42,7 +42,7 @@ class Objects:
     ) -> None:
         self.census = Census()
         self._name = name
-        self._camera = camera
+        self.camera = camera
         self._progress = progress
         self._due = due
         self._defects = defects
@@ -105,7 +105,7 @@ class Objects:
             own = ObjectVerdict(box=sight.box, verdict=found.verdict, labels=found.labels, score=found.score)
         else:
             self._due.reject_uninspected(sight.patch)
-        tally, scale = self._progress.tally, self._camera.mm_per_pixel
+        tally, scale = self._progress.tally, self.camera.mm_per_pixel
         place, size_mm = (self._defects.place(sight.patch), round(sight.size_px * scale, 2)) if scale else (None, None)
         recipe = result.outcome.recipe if result and isinstance(result.outcome, Verdict) else self._progress.recipe
         self._findings.append(

@@ -43,7 +43,7 @@ class FrameQueue:
         self.chooser = chooser
         self.closed = False
         """Set it once no more frames will come."""
-        self._most_started = (AHEAD_WITH_PREVIEWS if chooser else AHEAD) * workers
+        self._workers, self._ahead = workers, AHEAD
         self._unsorted: deque[Job] = deque()
         self._chosen: deque[Job] = deque()
         self._held: Job | None = None
@@ -91,7 +91,7 @@ class FrameQueue:
             job = self._chosen.popleft()
             job.deadline_s = now_s + timeout_s
             return job
-        if not self._waiting or len(self._started) >= self._most_started:
+        if not self._waiting or len(self._started) >= self._ahead * self._workers:
             return None
         job = self._pop_waiting()
         job.deadline_s = now_s + timeout_s
@@ -102,6 +102,7 @@ class FrameQueue:
         """Take a worker's answer."""
         if isinstance(outcome, Preview):
             job.preview, job.deadline_s, job.had_turn = outcome, inf, True
+            self._ahead = AHEAD_WITH_PREVIEWS
         else:
             job.outcome = outcome
             if self.chooser and job.preview and isinstance(outcome, Fault):

@@ -41,7 +41,8 @@ def infer(capture: Capture, hand: Hand, camera: CameraConfig, slot: ModelSlot, f
         if camera.kind != "stored" and is_black(frame, camera.black_level, inspector.info.camera_frame.bits):
             return Fault("black", "The picture is black. Check the light and the lens.")
         slot.recent_frame = frame
-        if hand.may_preview and _is_of_a_surface(inspector) and not capture.repeated:
+        may_pass = hand.may_preview and camera.continuous and not camera.inspect_every_frame
+        if may_pass and _is_of_a_surface(inspector) and not capture.repeated:
             return _preview(frame, camera, inspector)
         if not camera.frame_timeout_s:
             hand.allow(PATIENCE * slot.seconds_per_pixel * width * height)
@@ -97,4 +98,4 @@ def _preview(frame: Frame, camera: CameraConfig, inspector: Inspector) -> Previe
     picture = Picture(camera, frame.shape[1::-1], inspector.info.frame.roi)
     seam_mm = SEAM * (inspector.info.window_side or USUAL_WINDOW) * (camera.mm_per_pixel or 0)
     stride_mm = picture.inspected.length - seam_mm
-    return Preview(frame, _profile(frame, camera), picture.whole.length, stride_mm, inspector.model_id)
+    return Preview(frame, _profile(frame, camera), picture.whole.length, stride_mm, inspector.model_id, camera)

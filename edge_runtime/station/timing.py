@@ -35,11 +35,9 @@ def max_frame_age_s(setup: Setup) -> float | None:
     return None if camera.kind == "watch" else MAX_FRAME_AGE_S
 
 
-def chooser_for(setup: Setup) -> Chooser | None:
-    """None if every frame is to be inspected. Passing over frames may use up part of the time to the gate."""
+def chooser_for(setup: Setup) -> Chooser:
+    """Passing over frames may use up part of the time to the gate."""
     camera = setup.camera
-    if not camera.continuous or camera.inspect_every_frame:
-        return None
     if not setup.reject:
         return Chooser(camera, inf, HOLD_S)
     time_s = _time_to_gate_s(setup)

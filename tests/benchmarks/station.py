@@ -28,6 +28,7 @@ from edge_runtime.frames.annotate import save_png
 from edge_runtime.frames.files import stored_frames
 from edge_runtime.mqtt.subscriber import Subscriber
 from edge_runtime.station.station import run_station
+from tests.support.cloth import new_cloth
 from tests.support.mosquitto import Collector, Mosquitto
 from tests.support.servers import wait_until
 from tests.support.spot_model import spot_frame
@@ -153,6 +154,36 @@ def rate(model, source, count):
     yield name, f"{station_hz:.0f} frames/s ({station_hz / bare_hz:.0%})"
 
 
+def overlap(model, _source, count):
+    """CPU time on a simulated web whose frames overlap by 80%, for a model of simulated cloth, start-up left out."""
+    width, height = Inspector(model).info.camera_size
+    step = height // 5
+    web = new_cloth(0, size=(width, height + count * step))
+    belt = {"mm_per_pixel": 1, "direction": "up"}
+
+    def frames_per_cpu_s(**camera):
+        marks_s = []
+
+        def web_source():
+            marks_s.append(time.process_time())
+            for index in range(count):
+                yield Capture(web[index * step :][:height], time.monotonic(), time.monotonic(), recording_s=index / 10)
+            marks_s.append(time.process_time())
+
+        with bench() as setup:
+            config = setup.config(model, setup.folder / "frames", frame_rate_hz=10, workers=1, **belt, **camera)
+            write_frames(setup.folder / "frames", ".")
+            run_station(config, sources={"top": web_source})
+        return count / (marks_s[1] - marks_s[0])
+
+    for name, travel in {
+        "comparing frames": {"speed_m_per_min": step * 0.6},
+        "an encoder": {"mm_per_frame": step},
+    }.items():
+        every, once = (frames_per_cpu_s(inspect_every_frame=each, **travel) for each in (True, False))
+        yield f"80% overlap, by {name}", f"{once:.0f} frames a CPU second, {once / every:.1f} times as with every frame"
+
+
 def files(model, source, _count):
     """FRAMES from disk to the broker's last acknowledgement, with the model's loading and the decoding."""
     pixels = sum(np.prod(stored.read().shape[:2]) for stored in stored_frames(source))
@@ -232,7 +263,7 @@ def fleet(_model, _source, count, stations=50):
     yield name, f"{made} events, {made - len(received)} lost, {len(setup.arrivals) - len(received)} duplicates"
 
 
-BENCHMARKS = {latency: 1000, rate: 5000, files: 0, folder: 200_000, memory: 200_000, fleet: 200}
+BENCHMARKS = {latency: 1000, rate: 5000, overlap: 1000, files: 0, folder: 200_000, memory: 200_000, fleet: 200}
 
 
 @click.command(help=__doc__)

@@ -4,10 +4,13 @@ import json
 import re
 import shlex
 import subprocess
+import tomllib
 from pathlib import Path
 
 from edge_runtime.config.broker import BrokerConfig
 from edge_runtime.config.camera import CameraConfig
+from edge_runtime.config.counter import CounterConfig
+from edge_runtime.config.rules import Rule
 from edge_runtime.config.station import (
     MonitoringConfig,
     RejectConfig,
@@ -36,6 +39,14 @@ def test_the_station_file_is_valid_and_every_key_is_explained(tmp_path):
     sections = (BrokerConfig, CameraConfig, RejectConfig, UpdatesConfig, StorageConfig, MonitoringConfig)
     keys = {key for section in sections for key, field in section.model_fields.items() if not field.exclude}
     assert {key for key in keys if f"`{key}`" not in page} == set()
+
+
+def test_the_other_pages_cameras_are_valid_and_their_keys_are_explained():
+    for page in ("belt.md", "rules.md", "web.md"):
+        for block in blocks(page, "toml"):
+            CameraConfig.checked({"source": "usb:0", "mm_per_pixel": 1} | tomllib.loads(block)["cameras"]["top"])
+    for page, section in {"belt.md": CounterConfig, "rules.md": Rule}.items():
+        assert [key for key in section.model_fields if f"`{key}`" not in (DOCS / page).read_text()] == []
 
 
 def test_the_sample_event_and_flow_are_well_formed():

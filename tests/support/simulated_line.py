@@ -91,7 +91,6 @@ class Record:
     """Time, place, whether the gate was shut, and whether the station could work it."""
     judged_s: list[float] = field(default_factory=list)
     beats_s: list[float] = field(default_factory=list)
-    passed_over: int = 0
     exact: bool = True
     """False if the belt did something that the station had no way to measure."""
 
@@ -212,8 +211,7 @@ class Simulation:
     def _count(self):
         counts = [Count(self.now_s, round(self.belt_mm / MM_PER_COUNT) % 2**16)] * self.plc_up
         self.logic.note_counts(counts)
-        if self.queue.chooser:
-            self.queue.chooser.odometer.note_counts(counts)
+        self.queue.chooser.odometer.note_counts(counts)
 
     def _deliver(self, now):
         while self.next_file < len(self.files):
@@ -231,9 +229,9 @@ class Simulation:
             self.queue.finish(job, self._verdict(job.capture.content), self.now_s)
             del self.jobs[job]
         while len(self.jobs) < WORKERS and (job := self.queue.start(self.now_s, FRAME_TIMEOUT_S)):
-            if self.queue.chooser and not (job.preview or job.capture.repeated):
+            if not (self.setup.camera.inspect_every_frame or job.preview or job.capture.repeated):
                 profile = job.capture.content if self.setup.camera.measures_motion else None
-                self.queue.finish(job, Preview(FRAME, profile, VIEW, STRIDE_MM, "model"), self.now_s)
+                self.queue.finish(job, Preview(FRAME, profile, VIEW, STRIDE_MM, "model", self.setup.camera), self.now_s)
                 continue
             hangs = "hang" in now and self.random.random() < 0.5
             self.jobs[job] = self.now_s + (inf if hangs else self.random.uniform(0.5, 1.4) if "overload" in now else 0)
@@ -252,7 +250,6 @@ class Simulation:
             if last and self.kind == "folder" and isinstance(result.outcome, Fault):
                 break
             self.logic.record(result, self.now_s)
-            self.record.passed_over += isinstance(result.outcome, Preview)
             if isinstance(result.outcome, Verdict) and not result.capture.repeated:
                 self.unsaved.append((result.capture.captured_s, result.capture.content))
                 self.record.seen.append(self.unsaved[-1])

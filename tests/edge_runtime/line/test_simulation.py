@@ -114,6 +114,15 @@ def test_on_a_healthy_line_good_product_passes_and_the_heart_beats(troubles):
                 assert any(-70 < at_gate_mm - at_mm < 85 for at_mm in record.defects), seed
 
 
+def test_frames_that_overlap_by_nine_tenths_are_mostly_passed_over():
+    for seed in range(0, 40, 2):
+        simulation = Simulation(seed, ())
+        if simulation.kind in ("measured", "steady", "counter"):
+            simulation.frame_steps = 1
+            record = simulation.run()
+            assert len(record.seen) < len(record.steps) / 3
+
+
 def forget_what_is_due(note, *arguments):
     stored = state.from_notes(note, *arguments)
     for progress in stored.cameras.values():

@@ -32,7 +32,7 @@ def test_a_roll_places_defects_and_gaps_along_the_web(tmp_path, broker, collecto
         [defect], [gap] = collector.wait_for("defect", roll="R/1 <b>"), collector.wait_for("gap")
     assert (start.sequence, start.roll, start.width_mm) == (1, "R/1 <b>", 128)
     assert (end.sequence, end.length_mm, end.width_mm, end.defects, end.gaps) == (2, 512, 128, 1, 1)
-    assert defect["place"] == {"along_mm": 128 + 32, "across_mm": 32, "length_mm": 32, "width_mm": 32}
+    assert defect["place"] == {"along_mm": 128 + 40, "across_mm": 40, "length_mm": 16, "width_mm": 16}
     assert (gap["roll"], gap["reason"], gap["from_mm"], gap["to_mm"]) == ("R/1 <b>", "black", 256, 384)
 
 

@@ -123,12 +123,12 @@ def test_a_killed_watcher_passes_only_if_pictures_show_all_the_belt(broker, cons
     assert verdict != "pass" or report["length_mm"] == 5 * 64
 
 
-def test_a_replay_killed_in_mid_roll_loses_no_event_and_counts_only_whole_frames(broker, console, tmp_path):
+def test_a_replay_killed_in_mid_roll_loses_no_event_and_gives_no_pass(broker, console, tmp_path):
     frames = write_frames(tmp_path / "frames", ".")
     for number in range(1, 20_000):
         os.link(frames / "00000.png", frames / f"{number:05}.png")
     report = roll_with_a_kill(console, station_process(tmp_path, broker, 'source = "frames"\nmm_per_frame = 64'))
-    assert not [doubt for doubt in report["doubts"] if "console" in doubt]
+    check_downtime(report)
     assert (report["length_mm"] % 64, report["length_mm"] > 0) == (0, True)
 
 
