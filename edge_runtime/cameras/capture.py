@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from edge_runtime.errors import BeltsightError
+from edge_runtime.errors import BeltsightError, FrameError
 from edge_runtime.events.messages import GapReason
 from edge_runtime.frames.decode import Frame, ImageFile
 
@@ -64,6 +64,14 @@ Captures = Generator[Capture | None, None, None]
 
 Source = Callable[[], Captures]
 """Each call opens the camera anew."""
+
+
+def pixels_of(capture: Capture) -> Frame:
+    """A capture's frame, decoded. Raises FrameError."""
+    content = capture.content
+    if isinstance(content, Fault):
+        raise FrameError(content.detail)
+    return content.decode() if isinstance(content, ImageFile) else content() if callable(content) else content
 
 
 def just_arrived(content: Frame | Fault, latency_ms: float) -> Capture:

@@ -11,11 +11,11 @@ from edge_runtime.commands.push import update_options
 
 @click.command()
 @update_options
-def rollback(station: str, camera: str | None, key: Path, timeout_s: float, **broker: Any) -> None:
+def rollback(station: str, camera: str | None, recipe: str | None, key: Path, timeout_s: float, **broker: Any) -> None:
     """Make a station go back to the model that it used before the last push."""
     from edge_runtime.config.broker import BrokerConfig
     from edge_runtime.events.lines import printable
     from edge_runtime.updates.push import roll_back
 
     config = BrokerConfig.checked(broker_table(broker))
-    click.echo(printable(roll_back(config, station, key, camera=camera, timeout_s=timeout_s).message))
+    click.echo(printable(roll_back(config, station, key, camera=camera, recipe=recipe, timeout_s=timeout_s).message))

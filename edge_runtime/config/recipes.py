@@ -16,7 +16,7 @@ Address = Annotated[int, Field(ge=0, le=65535)]
 FIXED_KEYS = {
     *Login.model_fields,
     *("source", "workers", "threads", "software_trigger", "gate_distance_mm", "coil", "latency_ms"),
-    *("max_frame_age_s", "frame_timeout_s", "silence_s", "frozen_s"),
+    *("max_frame_age_s", "frame_timeout_s", "silence_s", "frozen_s", "counter", "line_scan", "inspect_every_frame"),
 }
 """They say how a camera is connected and mounted, which no change of product alters."""
 CAMERA_KEYS = [key for key in CameraConfig.model_fields if key not in {*FIXED_KEYS, "model"}]

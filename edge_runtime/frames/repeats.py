@@ -1,6 +1,9 @@
 """Whether a frame shows anything new."""
 
+import hashlib
+import heapq
 import math
+from collections import deque
 
 import cv2
 import numpy as np
@@ -13,8 +16,10 @@ CELL = 4
 MAX_CELLS = 256 * 256
 NOISE_FACTOR = 8
 """A cell has changed if it differs by this many times the noise."""
-LEAST_CHANGE, ANY_NOISE = 6.0, 1.5
-"""Grey levels out of 255: a smaller change is nothing, and a whole picture never differs by more through noise."""
+LEAST_CHANGE, MOST_NOISE, LEAST_DRIFT = 6.0, 3.0, 0.3
+"""Grey levels out of 255: the least change of one cell, the most noise, and the least change of wide patches."""
+PATCH = 5
+RECENT, NEAREST = 256, 3
 
 Glimpse = NDArray[np.float32]
 
@@ -36,9 +41,27 @@ def is_repeat(new: Glimpse, earlier: Glimpse) -> bool:
     """
     if new.shape != earlier.shape:
         return False
-    gain = np.clip(np.median(new) / max(float(np.median(earlier)), 1), 0.9, 1.1)
-    change = np.abs(new - gain * earlier)
-    noise = 1.48 * float(np.median(change))
-    pattern = float(np.std(new - cv2.blur(new, (5, 5))))
-    has_moved = noise > ANY_NOISE and (noise > 2 * ANY_NOISE or noise > pattern / 2)
-    return not has_moved and float(change.max()) < max(LEAST_CHANGE, NOISE_FACTOR * noise)
+    change = new - np.clip(new.mean() / max(float(earlier.mean()), 1), 0.9, 1.1) * earlier
+    noise, drift = (1.48 * float(np.median(np.abs(each))) for each in (change, cv2.blur(change, (PATCH, PATCH))))
+    # Noise evens out over a patch, to 1 / PATCH. The difference between two pieces of one product does not.
+    has_moved = noise > MOST_NOISE or drift > max(LEAST_DRIFT, 1.5 * noise / PATCH)
+    return not has_moved and float(np.abs(change).max()) < max(LEAST_CHANGE, NOISE_FACTOR * noise)
+
+
+class SeenFrames:
+    """Knows a repeat of any of the last RECENT new frames, and an exact copy of any at all."""
+
+    def __init__(self) -> None:
+        self._recent: deque[Glimpse] = deque(maxlen=RECENT)
+        self._digests: set[bytes] = set()
+
+    def add(self, frame: Frame) -> bool:
+        """Whether the frame is new. It is remembered if so."""
+        new = glimpse(frame)
+        digest, alike = hashlib.sha256(new.tobytes()).digest(), [old for old in self._recent if old.shape == new.shape]
+        nearest = heapq.nsmallest(NEAREST, alike, key=lambda old: float(np.std(new[::5, ::5] - old[::5, ::5])))
+        if digest in self._digests or any(is_repeat(new, old) for old in (*alike[-1:], *nearest)):
+            return False
+        self._recent.append(new)
+        self._digests.add(digest)
+        return True

@@ -105,7 +105,8 @@ class RecipeBook:
         named = (own.cameras[name].model if name in own.cameras else None) or own.model or base.model
         path = self.pushed_path(version.model) if version.model else named
         if path is None:
-            return Outfit(recipe, version, camera)
+            self._check(name, outfit := Outfit(recipe, version, camera))
+            return outfit
         loaded = self._load(path, version.model, threads or camera.threads)
         try:
             slot = ModelSlot(loaded.adjusted(settings.threshold, settings.region), camera)

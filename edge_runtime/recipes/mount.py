@@ -7,10 +7,10 @@ from contextlib import suppress
 from math import inf
 from typing import NamedTuple
 
-from edge_runtime.cameras.capture import Capture, Fault
+from edge_runtime.cameras.capture import Capture, pixels_of
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import FrameError
-from edge_runtime.frames.decode import Frame, ImageFile
+from edge_runtime.frames.decode import Frame
 from edge_runtime.objects.follower import Follower
 from edge_runtime.recipes.book import Outfit
 
@@ -78,11 +78,3 @@ class Mount:
         with suppress(FrameError):
             return pixels_of(latest[1]) if latest else None
         return None
-
-
-def pixels_of(capture: Capture) -> Frame:
-    """A capture's frame, decoded. Raises FrameError."""
-    content = capture.content
-    if isinstance(content, Fault):
-        raise FrameError(content.detail)
-    return content.decode() if isinstance(content, ImageFile) else content() if callable(content) else content

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import cv2
 from pydantic import ValidationError
 
-from edge_runtime.cameras.capture import utc_at
+from edge_runtime.cameras.capture import pixels_of, utc_at
 from edge_runtime.errors import FrameError
 from edge_runtime.events.commands import PixelsPart, PixelsRequest, RecipeCommand, RollCommand
 from edge_runtime.frames.files import as_text
@@ -14,7 +14,7 @@ from edge_runtime.mqtt.session import BrokerError
 from edge_runtime.mqtt.topics import topic
 from edge_runtime.mqtt.transfer import Transfer
 from edge_runtime.outbox.pixels import PixelStore
-from edge_runtime.recipes.mount import Mount, pixels_of
+from edge_runtime.recipes.mount import Mount
 from edge_runtime.station.link import Link
 from edge_runtime.updates.receiver import UpdateReceiver
 

@@ -63,11 +63,13 @@ def setup_of(config: StationConfig, outfit: Outfit) -> Setup:
 
 def _check_outfit(config: StationConfig, name: str, outfit: Outfit) -> None:
     """A pushed model is not refused for its pace, which was measured beside the running one."""
+    if outfit.slot is None and outfit.recipe != (config.recipe or NO_RECIPE):
+        return
     pace_s = outfit.slot.seconds_per_pixel if outfit.slot and outfit.version == Version() else 0
     check_source(outfit.camera)
     if pixels := math.prod(_frame_size(outfit)):
         check_timing(name, setup_of(config, outfit), pace_s * pixels)
-    elif config.works_gate(outfit.camera) and outfit.recipe == (config.recipe or NO_RECIPE):
+    elif config.works_gate(outfit.camera):
         raise BeltsightError(
             f"cameras.{name}: has no model yet, so the gate cannot be timed without frame_size = [WIDTH, HEIGHT]."
         )

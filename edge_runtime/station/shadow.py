@@ -10,7 +10,7 @@ from contextlib import suppress
 from math import inf
 from typing import NamedTuple
 
-from edge_runtime.cameras.capture import utc_at
+from edge_runtime.cameras.capture import pixels_of, utc_at
 from edge_runtime.cameras.health import is_black
 from edge_runtime.errors import FrameError
 from edge_runtime.events.messages import Sample, new_id
@@ -25,7 +25,7 @@ from edge_runtime.mqtt.topics import topic
 from edge_runtime.objects.pictures import CutOut
 from edge_runtime.outbox.pixels import PixelStore
 from edge_runtime.recipes.book import Outfit
-from edge_runtime.recipes.mount import Mount, pixels_of
+from edge_runtime.recipes.mount import Mount
 
 SAMPLE_INTERVAL_S = 2.0
 NICENESS = 10

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from edge_runtime.config.broker import BrokerConfig
 from edge_runtime.config.camera import CameraConfig
+from edge_runtime.config.recipes import RecipeConfig, RecipeRegisterConfig
 from edge_runtime.config.station import (
     MonitoringConfig,
     RejectConfig,
@@ -36,6 +37,16 @@ def test_the_station_file_is_valid_and_every_key_is_explained(tmp_path):
     sections = (BrokerConfig, CameraConfig, RejectConfig, UpdatesConfig, StorageConfig, MonitoringConfig)
     keys = {key for section in sections for key, field in section.model_fields.items() if not field.exclude}
     assert {key for key in keys if f"`{key}`" not in page} == set()
+
+
+def test_the_recipes_are_valid_and_every_key_is_explained(tmp_path):
+    rest = '[broker]\nurl = "mqtt://127.0.0.1:1"\n[cameras.top]\nsource = "usb:0"\n'
+    (tmp_path / "station.toml").write_text(blocks("recipes.md", "toml")[0] + rest)
+    assert load_station_file(tmp_path / "station.toml").recipes["satin"].settings_for("top")["threshold"] == 5.5
+    page = (DOCS / "recipes.md").read_text()
+    assert [
+        key for key in RecipeConfig.model_fields | RecipeRegisterConfig.model_fields if f"`{key}`" not in page
+    ] == []
 
 
 def test_the_sample_event_and_flow_are_well_formed():

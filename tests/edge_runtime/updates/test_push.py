@@ -4,16 +4,18 @@ import time
 
 import onnx
 import pytest
+from click.testing import CliRunner
 
 from edge_runtime import Inspector
 from edge_runtime.cameras.capture import just_arrived
+from edge_runtime.commands import main
 from edge_runtime.errors import BeltsightError
 from edge_runtime.updates.keys import generate_keys, load_private_key, load_public_key
 from edge_runtime.updates.push import UpdateError, push_model
 from tests.support.programs import BELTSIGHT
 from tests.support.servers import wait_until
 from tests.support.spot_model import spot_frame, spot_model
-from tests.support.stations import SPOT, HandFedCamera, running, station_config, write_model
+from tests.support.stations import SPOT, HandFedCamera, command, running, station_config, write_model
 
 
 def beltsight(*arguments):
@@ -70,3 +72,26 @@ def test_keys_are_private_never_overwritten_and_not_mixed_up(tmp_path):
         load_public_key(private)
     with pytest.raises(BeltsightError, match=r"a.pub: cannot be read as a private key"):
         load_private_key(public)
+
+
+def test_a_recipe_is_pushed_to_a_bare_station_from_the_terminal(tmp_path, broker, collector):
+    public, settings = generate_keys(tmp_path / "k.key"), tmp_path / "twill.toml"
+    settings.write_text('threshold = 150\nnumber = 3\n[[rules]]\naction = "report"\n', "utf-8-sig", newline="\r\n")
+    (tmp_path / "in").mkdir()
+    where = ["--broker", broker.url, "--station", "line"]
+    run = ["--source", f"watch:{tmp_path / 'in'}", "--public-key", public, "--state-dir", tmp_path / "state"]
+
+    def order(*arguments):
+        return CliRunner().invoke(main, [*map(str, arguments), *where, "--key", str(tmp_path / "k.key")]).output
+
+    with command(tmp_path, "run", *where, *run):
+        collector.wait_for("camera/status", state="no_model")
+        assert "in shadow" in order(
+            "push", write_model(tmp_path), "--recipe", "twill", "--settings", settings, "--shadow"
+        )
+        assert "with threshold 150" in order("push", "--go-live")
+        state = collector.wait_for("model/state", recipe="twill")[0]
+        assert (state["numbers"], state["settings"]["camera"]["rules"]) == ({"twill": 3}, [{"action": "report"}])
+        assert "no model in shadow" in order("push", "--drop-shadow")
+        assert "Give a MODEL" in order("push")
+        assert "now has no model" in order("rollback")
