@@ -69,8 +69,11 @@ def run(
     if check:
         from edge_runtime.station.preflight import preflight
 
-        preflight(config)
+        book = preflight(config).book
         click.echo(f"Station {config.station} is ready to run, with {len(config.cameras)} camera(s).")
+        for name in config.cameras:
+            if not book.configured(config.recipe or "", name):
+                click.echo(f"Camera {name} inspects nothing until a model is pushed, or a recipe gives it one.")
     else:
         _run(config, stop)
 

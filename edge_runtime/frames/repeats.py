@@ -16,7 +16,7 @@ CELL = 4
 MAX_CELLS = 256 * 256
 NOISE_FACTOR = 8
 """A cell has changed if it differs by this many times the noise."""
-LEAST_CHANGE, MOST_NOISE, LEAST_DRIFT = 6.0, 3.0, 0.3
+LEAST_CHANGE, MOST_NOISE, LEAST_DRIFT = 12.0, 3.0, 0.3
 """Grey levels out of 255: the least change of one cell, the most noise, and the least change of wide patches."""
 PATCH = 5
 RECENT, NEAREST = 256, 3

@@ -34,7 +34,7 @@ class ModelStore:
         for recipe in self._known(self.register):
             for name in self._cameras:
                 histories, configured = self.register.histories(recipe), book.configured(recipe, name)
-                if name not in histories or (recipe in book.names and histories[name].configured != configured):
+                if name not in histories or histories[name].configured != configured:
                     histories[name] = History(configured=configured)
         self.mounts = {name: Mount(self._restore(name)) for name in self._cameras}
         for name, shadow in list(self.register.shadows.items()):

@@ -57,7 +57,6 @@ def test_the_suffix_that_notepad_adds_is_named(tmp_path):
         ),
         ("model =", "mm_per_pixle = 1\nmodel =", "cameras.top: unknown key 'mm_per_pixle'. Did you mean mm_per_pixel"),
         ("[broker]", "colour = 1\n[broker]", "unknown key 'colour'"),
-        ("model = 'models/fabric.onnx'", "", "cameras.top.model: is missing"),
         ("model =", "speed_m_per_min = -3\nmodel =", "speed_m_per_min: .*greater than 0"),
         ("model =", "speed_m_per_min = nan\nmodel =", "speed_m_per_min: .*finite"),
         ("model =", "gate_distance_mm = 3\nmm_per_pixel = 1\nspeed_m_per_min = 3\nmodel =", r"needs a \[reject\]"),

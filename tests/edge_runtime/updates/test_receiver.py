@@ -281,3 +281,10 @@ def test_a_pushed_recipe_whose_model_is_damaged_inspects_nothing(tmp_path):
     assert (station.receiver.state().models, "changed on disk" in station.receiver.warnings[0]) == ({}, True)
     assert station.do(content=NEW).accepted
     assert station.thresholds == [201]
+
+
+def test_a_recipe_that_is_taken_out_of_the_station_file_goes_with_its_pushes(tmp_path):
+    station = Station(tmp_path, recipes={"twill": {}})
+    station.do(recipe="twill", settings={"threshold": 150}, choose=True)
+    receiver = Station(tmp_path).receiver
+    assert (receiver.state().recipes, "no longer has recipe twill" in receiver.warnings[0]) == ([], True)
