@@ -89,11 +89,13 @@ class StationConfig(Section):
     @model_validator(mode="after")
     def _check_gate(self) -> Self:
         timed = [name for name, camera in self.cameras.items() if camera.gate_distance_mm]
-        if self.reject and not timed:
+        if self.reject and not timed and self.reject.stop_coil is None:
             raise ValueError("[reject] needs gate_distance_mm on each camera that is to work the gate")
         if timed and not self.reject:
             raise ValueError(f"cameras.{timed[0]}.gate_distance_mm needs a [reject] section")
-        if self.reject:
+        if self.reject and self.reject.stop_coil is not None and self.reject.stop_coil == self.reject.heartbeat_coil:
+            raise ValueError("reject.heartbeat_coil would stop the line. Give it a coil of its own")
+        if self.reject and timed:
             _check_coils(self.reject, sorted(self.reject.coil_for(self.cameras[name]) for name in timed))
         return self
 
@@ -132,6 +134,8 @@ def _check_coils(reject: RejectConfig, firsts: list[int]) -> None:
     """`firsts` has the coil of each camera that works the gate, in order."""
     if any(reject.heartbeat_coil in range(first, first + reject.valves) for first in firsts):
         raise ValueError("reject.heartbeat_coil would work the gate. Give it a coil of its own")
+    if any(reject.stop_coil in range(first, first + reject.valves) for first in firsts):
+        raise ValueError("reject.stop_coil would work the gate. Give it a coil of its own")
     if firsts[-1] + reject.valves > 2**16 or any(0 < two - one < reject.valves for one, two in pairwise(firsts)):
         raise ValueError(f"each bank of valves needs {reject.valves} coils of its own, below 65536")
     is_placed = reject.valve_pitch_mm and reject.first_valve_mm is not None

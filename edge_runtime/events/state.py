@@ -19,6 +19,10 @@ class CameraStatus(Message):
     inspected: int
     not_inspected: int
     defects: int
+    ignored: int | None = None
+    """Marks that a rule ignored, if any."""
+    passed_over: int | None = None
+    """Of the inspected frames, those that the model was spared, since the frames around them show their belt."""
     inspected_mm: float | None = None
     """Where the belt is followed, these two add up to all the belt that has been accounted for."""
     not_inspected_mm: float | None = None

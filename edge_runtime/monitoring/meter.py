@@ -6,6 +6,7 @@ from typing import get_args
 
 import numpy as np
 
+from edge_runtime.belt.overlap import Preview
 from edge_runtime.cameras.capture import Fault
 from edge_runtime.events.state import CameraStats, ClassStats, ObjectStats
 from edge_runtime.line.inputs import Result
@@ -23,7 +24,7 @@ class Meter:
     """Holds a bounded record. The caller keeps threads apart."""
 
     def __init__(self, start_s: float) -> None:
-        self.inspected = self.not_inspected = self.defects = 0
+        self.inspected = self.not_inspected = self.defects = self.ignored = self.passed_over = 0
         self.census = Census()
         self._since = (start_s, 0, 0)
         self._times_s: deque[tuple[float, float]] = deque(maxlen=TIMED_FRAMES)
@@ -40,6 +41,9 @@ class Meter:
             self.not_inspected += outcome.of_a_frame
             return
         self.inspected += 1
+        if isinstance(outcome, Preview):
+            self.passed_over += 1
+            return
         self._times_s.append((now_s - result.capture.arrived_s, outcome.inference_s))
         if outcome.info.good_scores is not self._yardstick:  # a new model starts a new record
             self._yardstick = outcome.info.good_scores

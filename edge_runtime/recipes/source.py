@@ -26,4 +26,5 @@ def needs_reopening(old: Outfit, new: Outfit, size: tuple[int, int] | None) -> b
     camera = new.camera
     wanted = camera.live_frame_size(new.trained_size) if new.trained_size else camera.given_frame_size
     is_same = (camera.features, camera.frame_rate_hz) == (old.camera.features, old.camera.frame_rate_hz)
+    is_same &= not camera.line_scan or camera.geometry == old.camera.geometry
     return camera.kind in ("usb", "gige") and not (is_same and wanted in (None, size))

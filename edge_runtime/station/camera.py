@@ -15,13 +15,13 @@ from edge_runtime.config.camera import CameraConfig
 from edge_runtime.events.state import CameraState, CameraStats, CameraStatus
 from edge_runtime.line.camera import CameraLogic, Setup
 from edge_runtime.line.health import NO_MODEL
-from edge_runtime.line.inputs import Result, Tick, Verdict
+from edge_runtime.line.inputs import Outcome, Result, Tick, Verdict
 from edge_runtime.monitoring.meter import Meter
 from edge_runtime.recipes.mount import Mount
 from edge_runtime.station.frame_queue import STOPPED
 from edge_runtime.station.infer import infer
 from edge_runtime.station.shadow import Outlet, ShadowJudge
-from edge_runtime.station.timing import frame_timeout_s, max_frame_age_s
+from edge_runtime.station.timing import chooser_for, frame_timeout_s, max_frame_age_s
 from edge_runtime.station.workers import Hand, WorkerPool
 
 MAX_DEFAULT_WORKERS = 8
@@ -56,6 +56,7 @@ class Camera:
             workers,
             max_frame_age_s(setup),
             frame_timeout_s(config),
+            chooser_for(setup),
         )
         self._station = station
         self._source = source
@@ -84,14 +85,15 @@ class Camera:
         now_s, reader = time.monotonic(), self._reader
         # The reader is asked first, so that whatever it has delivered is in the pool's answer.
         outage, delivered_s = (reader.poll(), reader.delivered_s()) if reader else (None, now_s)
-        results, waiting, oldest = self.pool.take()
+        counts = reader.take_counts() if reader else []
+        results, waiting, oldest = self.pool.take(counts)
         if self.config.kind == "watch" and self._stopped:  # files stay where they are, for the next run
             kept = [] if self._cut_short else list(takewhile(lambda result: result.outcome is not STOPPED, results))
             self._cut_short = self._cut_short or len(kept) < len(results)
             return kept, Tick(now_s, float("-inf"), backlog=True)
         backlog = reader.has_backlog() if reader else self.pool.finished
         self._is_behind = bool(reader) and waiting > self._workers
-        tick = Tick(now_s, delivered_s, outage, not reader or reader.is_open, waiting, oldest, backlog)
+        tick = Tick(now_s, delivered_s, outage, not reader or reader.is_open, waiting, oldest, backlog, counts)
         return results, tick._replace(has_model=self._mount.outfit.slot is not None)
 
     def note(self, results: Sequence[Result], logic: CameraLogic) -> None:
@@ -100,7 +102,7 @@ class Camera:
             for result in results:
                 self.meter.count(result, time.monotonic())
                 self._shadow.offer(result, is_behind=self._is_behind)
-            self.meter.defects = logic.defects.count
+            self.meter.defects, self.meter.ignored = logic.defects.count, logic.defects.ignored
             if logic.objects.census != self.meter.census:
                 self.meter.census = logic.objects.census.copy()
             self._health = ("finished", None) if self.pool.finished else (logic.health.state, logic.health.detail)
@@ -139,6 +141,8 @@ class Camera:
                 inspected=meter.inspected,
                 not_inspected=meter.not_inspected,
                 defects=meter.defects,
+                ignored=meter.ignored or None,
+                passed_over=meter.passed_over or None,
                 inspected_mm=self._coverage_mm[0],
                 not_inspected_mm=self._coverage_mm[1],
             )
@@ -155,7 +159,7 @@ class Camera:
             self._mount.latest = (number, capture)
         return self.pool.offer(capture)
 
-    def _judge(self, capture: Capture, hand: Hand) -> Verdict | Fault:
+    def _judge(self, capture: Capture, hand: Hand) -> Outcome:
         """Model, settings and recipe are read once, so that a frame never gets some of each."""
         spell = self._mount.spell_of(capture)
         if (outfit := spell.outfit).slot is None:

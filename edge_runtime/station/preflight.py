@@ -47,7 +47,8 @@ def preflight(config: StationConfig) -> Equipment:
             except BeltsightError as error:
                 raise type(error)(f"recipes.{recipe}: {error}") if recipe else error from None
     gate, gated = None, [camera for camera in config.cameras.values() if config.works_gate(camera)]
-    if config.reject and gated:
+    is_live = any(camera.kind != "stored" for camera in config.cameras.values())
+    if config.reject and (gated or (is_live and config.reject.stop_coil is not None)):
         gate = Gate(config.reject, ModbusCoils(config.reject), map(config.reject.coil_for, gated))
     selector = Selector(config.recipe_register) if config.recipe_register else None
     return Equipment(book, [load_public_key(path) for path in config.updates.public_keys], gate, selector)
@@ -67,6 +68,9 @@ def _check_outfit(config: StationConfig, name: str, outfit: Outfit) -> None:
         return
     pace_s = outfit.slot.seconds_per_pixel if outfit.slot and outfit.version == Version() else 0
     check_source(outfit.camera)
+    stop_coil = config.reject.stop_coil if config.reject else None
+    if stop_coil is None and any(rule.action == "stop" for rule in outfit.camera.rules):
+        raise BeltsightError(f'cameras.{name}: a rule with action = "stop" needs stop_coil under [reject].')
     if pixels := math.prod(_frame_size(outfit)):
         check_timing(name, setup_of(config, outfit), pace_s * pixels)
     elif config.works_gate(outfit.camera):

@@ -54,6 +54,8 @@ class ModelSlot:
 
 def _check_reject_classes(info: ModelInfo, camera: CameraConfig) -> None:
     """A misspelt class would never be rejected."""
+    if strange := [name for rule in camera.rules for name in rule.labels if name not in (*info.labels, UNKNOWN)]:
+        raise ModelError(f"A rule names {strange[0]!r}. The model's classes are: {', '.join(info.labels)}.")
     if camera.reject_classes and (info.good_class or not info.objects):
         raise ModelError("reject_classes is for a model that was trained with --belt and --no-good-class.")
     if strange := [name for name in camera.reject_classes if name not in (*info.labels, UNKNOWN)]:
