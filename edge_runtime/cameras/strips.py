@@ -64,7 +64,7 @@ class _Joiner:
                 parts.append(content)
         if len({(part.shape[1:], part.dtype) for part in parts}) > 1:
             return UNLIKE
-        return np.concatenate(parts)[: end - self._count or None][-self._lines :]
+        return np.concatenate(parts)[: end - self._count or None][-self._lines :]  # type: ignore[return-value]
 
 
 def _pixels(strip: Capture) -> Frame | Fault:

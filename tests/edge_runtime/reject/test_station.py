@@ -64,11 +64,11 @@ def test_only_inspected_good_product_passes_the_gate(tmp_path, broker, collector
 
 def test_a_hung_inference_stops_the_heart_shuts_the_gate_and_is_a_gap(tmp_path, broker, collector, plc, monkeypatch):
     config = station_config(tmp_path, broker.url, BELT | {"workers": 1, "max_frame_age_s": 0.5}, reject=plc.settings)
-    release, inspect, calls = threading.Event(), Inspector.inspect, itertools.count()
+    release, explain, calls = threading.Event(), Inspector.explain, itertools.count()
     with running(config, top=SteadyCamera()):
         wait_for_gate(plc, True)
         wait_for_gate(plc, False)
-        monkeypatch.setattr(Inspector, "inspect", lambda *both: (next(calls) < 2 and release.wait(), inspect(*both))[1])
+        monkeypatch.setattr(Inspector, "explain", lambda *both: (next(calls) < 2 and release.wait(), explain(*both))[1])
         collector.wait_for("top/status", state="failing")
         wait_for_gate(plc, True)
         collector.wait_for("gap")

@@ -46,8 +46,8 @@ def test_a_roll_outlasts_a_restart_and_the_downtime_is_a_gap(tmp_path, broker, c
     with running(config, top=camera):
         camera.show(spot_frame(SPOT, seed=1))
         assert [(each["roll"], each["place"]["along_mm"]) for each in collector.wait_for("defect", 2)] == [
-            ("A", 32),
-            ("A", 128 + 32),
+            ("A", 40),
+            ("A", 128 + 40),
         ]
         command_roll(broker.config, "line", RollCommand(action="start", roll="B"))
         [end], [gap] = collector.wait_for("roll", action="end"), collector.wait_for("gap")

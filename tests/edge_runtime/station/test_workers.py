@@ -43,10 +43,10 @@ def test_frames_are_inspected_in_parallel_and_come_out_in_order():
 def test_a_hung_worker_is_replaced_and_one_that_was_allowed_longer_is_not():
     release = threading.Event()
 
-    def infer(capture, allow):
+    def infer(capture, hand):
         if capture.arrived_s == 1:
             release.wait()
-        allow(60)
+        hand.allow(60)
         time.sleep(0.7 * (capture.arrived_s == 2))
         return JUDGED
 
