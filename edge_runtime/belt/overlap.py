@@ -12,8 +12,8 @@ from edge_runtime.frames.decode import Frame
 
 SEAM = 1 / 8
 """Inspected frames overlap by this share of the model's window, or two cells, so a small mark is whole in one."""
-MAX_WAIT_S = 1.0
-"""A live camera has a frame inspected at least this often, however slow the belt."""
+MAX_WAIT_S = 0.5
+"""A live camera has a frame inspected at least this often, however slow the belt, so that it never seems stuck."""
 
 
 @dataclass(frozen=True)

@@ -77,10 +77,9 @@ Source = Callable[[], Captures]
 
 def pixels_of(capture: Capture) -> Frame:
     """A capture's frame, decoded. Raises FrameError."""
-    content = capture.content
-    if isinstance(content, Fault):
-        raise FrameError(content.detail)
-    return content.decode() if isinstance(content, ImageFile) else content() if callable(content) else content
+    if isinstance(frame := capture.read(), Fault):
+        raise FrameError(frame.detail)
+    return frame
 
 
 def just_arrived(content: Frame | Fault, latency_ms: float) -> Capture:

@@ -58,7 +58,9 @@ class Defects:
         if inspection.verdict == "good":
             self._sampler.consider(NearMiss(self._name, self._progress.tally.roll, result, verdict))
             return None
-        sizes = [((each.label,), max(verdict.marks.get(each.box, each.box)[2:]) * scale) for each in inspection.regions]
+        sizes: list[tuple[tuple[str, ...], float]] = [
+            ((each.label,), max(verdict.marks.get(each.box, each.box)[2:]) * scale) for each in inspection.regions
+        ]
         actions = [self._action(*each) for each in sizes or [(tuple(inspection.labels), 0)]]
         self._count_ignored(actions.count("ignore"))
         if (action := max(actions, key=SEVERITY.index)) == "ignore":

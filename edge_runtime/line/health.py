@@ -45,7 +45,7 @@ class Health:
 
     def note_preview(self) -> None:
         """A frame needed no verdict."""
-        self._unjudged_s, self._shedding = None, False
+        self._shedding = False
 
     def note_fault(self, fault: Fault, now_s: float) -> None:
         """A frame has no verdict, which counts as trouble from `now_s` on unless the fault says otherwise."""

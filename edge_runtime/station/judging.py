@@ -12,7 +12,7 @@ from edge_runtime.frames.prepare import Box, Pixels
 from edge_runtime.model.inspection import Inspection
 from edge_runtime.model.inspector import Inspector
 
-ALL_OVER = 2 / 3
+ALL_OVER = 0.9
 """A window is strange all over if three quarters of its cells rise by this share of the highest one's rise."""
 
 

@@ -119,7 +119,7 @@ class Simulation:
     def run(self):
         for step in range(round((self.seconds + LATE_S + 1) / STEP_S)):
             self.now_s = step * STEP_S
-            now = {name for name, start, end in self.troubles if start <= self.now_s < end}
+            self.now = now = {name for name, start, end in self.troubles if start <= self.now_s < end}
             self._move_belt(step, now)
             self._photograph(step, now)
             self._run_station(now)
@@ -271,6 +271,10 @@ class Simulation:
         return json.loads(json.dumps(as_notes(self.line.state, self.now_s), allow_nan=False))
 
     def _stop(self):
+        self.queue.closed = True
+        self.queue.give_up(started_too=False)
+        for _ in range(2):  # the frames in hand get a moment to finish
+            self._work(self.now)
         self.queue.give_up(started_too=True)
         self._turn(set(), last=True)
         self.write(GATE, [True])

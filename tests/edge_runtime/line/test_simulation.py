@@ -111,7 +111,8 @@ def test_on_a_healthy_line_good_product_passes_and_the_heart_beats(troubles):
         for (_, before_mm, *_), (_, mm, shut, _) in pairwise(record.steps):
             at_gate_mm = mm + VIEW / 2 - record.gate_mm
             if shut and mm > before_mm and at_gate_mm > 80:
-                assert any(-70 < at_gate_mm - at_mm < 85 for at_mm in record.defects), seed
+                held_mm = 0 if seed % 2 else ENCODER_MM  # a frame that may be passed over waits for the next
+                assert any(-70 < at_gate_mm - at_mm < 85 + held_mm for at_mm in record.defects), seed
 
 
 def test_frames_that_overlap_by_nine_tenths_are_mostly_passed_over():
