@@ -19,6 +19,7 @@ from tests.support.plc import Plc
 from tests.support.servers import PATIENCE_S, wait_until
 from tests.support.spot_model import spot_frame
 from tests.support.stations import SPOT, HandFedCamera, running, station_config, write_model
+from trainer.demo.lumps import SimulatedBelt
 
 BARE = {"model": None, "silence_s": 600}
 
@@ -127,3 +128,16 @@ def test_a_bare_station_tries_its_first_model_in_shadow(key, broker, collector):
         assert "Recipe twill is in use" in promote_shadow(broker.config, "line", key).message
         camera.show(spot_frame(SPOT, seed=1))
         assert [event["frame"] for event in collector.wait_for("defect")] == [1]
+
+
+def test_a_shadow_of_loose_objects_is_compared_on_all_that_a_frame_shows(key, broker, collector, lump_model):
+    camera, belt = HandFedCamera(), SimulatedBelt(["gangue"], seed=5)
+    with running(config_of(key, broker, {"model": lump_model, "silence_s": 600}), top=camera):
+        collector.wait_for("model/state")
+        for name, shown, settings in (("both", belt, {}), ("only_shadow", SimulatedBelt(["coal"]), {"threshold": -9})):
+            push_model(broker.config, "line", lump_model, key, settings=settings, shadow=True)
+            wait_until(lambda: shadow_counts(collector).get("judged") == 0)
+            for count in (1, 2, 3):  # the running model judges the lump in only one of them
+                camera.show(shown.frame(belt.length // 2 + 10 * count))
+                wait_until(lambda name=name, count=count: shadow_counts(collector)[name] == count)
+        assert collector.wait_for("sample", shadow=True)[0]["of_an_object"]

@@ -5,18 +5,13 @@ from click.testing import CliRunner
 from edge_runtime import Inspector
 from edge_runtime.commands import main
 from edge_runtime.errors import BeltsightError
+from edge_runtime.frames.annotate import save_png
 from trainer.demo.cloth import save_cloth_photos, simulate_cloth
+from trainer.demo.lumps import SimulatedBelt
 from trainer.workflows.line_rate import LineRun, Pace, PlantRate, threshold_for
-from trainer.workflows.train import Settings, train
+from trainer.workflows.line_run import score_recording
 
 RATE, PACE = PlantRate(1, "100m"), Pace(frame_length_mm=100)
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cloth")
-    train(save_cloth_photos(folder / "photos", {"good": 8}), folder / "m.onnx", Settings(descriptor="texture"))
-    return folder / "m.onnx"
 
 
 @pytest.mark.parametrize(("frames", "least"), [(1000, 0.15), (3000, 0.15), (20_000, 0.5)])
@@ -66,9 +61,9 @@ def test_a_rate_that_is_not_clear_is_refused(text):
         PlantRate.parse(text)
 
 
-def test_calibrate_lists_the_highest_frames_and_takes_the_answer(tmp_path, model):
+def test_calibrate_lists_the_highest_frames_and_takes_the_answer(tmp_path, cloth_model):
     run = save_cloth_photos(tmp_path / "run", {"good": 40, "hole": 1}, seed=100)
-    command = ["calibrate", str(model), str(run), "-o", str(tmp_path / "new.onnx"), "--rate", "1/100m"]
+    command = ["calibrate", str(cloth_model), str(run), "-o", str(tmp_path / "new.onnx"), "--rate", "1/100m"]
     assert "Give --mm-per-frame" in CliRunner().invoke(main, command).output
     output = CliRunner().invoke(main, [*command, "--mm-per-frame", "128", "--defects", "1"]).output
     assert "hole" in next(line for line in output.splitlines() if line.startswith("1 "))
@@ -78,11 +73,19 @@ def test_calibrate_lists_the_highest_frames_and_takes_the_answer(tmp_path, model
     assert len(list(tmp_path.glob("new.pictures/line/highest/*.png"))) == 20
 
 
-def test_a_recipes_region_and_threshold_work_on_a_trained_model(model):
+def test_a_recipes_region_and_threshold_work_on_a_trained_model(cloth_model):
     frame, [(x, y, _, _)] = simulate_cloth(7, ["hole"])
-    wide, inspector = np.hstack([np.zeros_like(frame), frame]), Inspector(model)
+    wide, inspector = np.hstack([np.zeros_like(frame), frame]), Inspector(cloth_model)
     whole, cut = inspector.inspect(frame), inspector.adjusted(None, (256, 0, 256, 256)).inspect(wide)
     assert (cut.score, cut.regions[0].box[0] - 256) == (whole.score, whole.regions[0].box[0])
     assert np.allclose(cut.regions[0].box[:2], (x + 256, y), atol=24)
     assert inspector.adjusted(whole.score + 1, None).inspect(frame).verdict == "good"
     assert inspector.adjusted(-10, None).inspect(simulate_cloth(8)[0]).labels
+
+
+def test_loose_objects_count_once_each(tmp_path, lump_model):
+    belt = SimulatedBelt(["coal"] * 36, seed=1)
+    for number, travel in enumerate(range(0, belt.length, 100)):
+        save_png(belt.frame(travel), tmp_path / f"run/{number:03}.png")
+    run = score_recording(lump_model, tmp_path / "run", Pace(), tmp_path / "new.onnx").run
+    assert run.amount("1000objects") == pytest.approx(0.036, abs=0.002)
