@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -93,10 +93,15 @@ def _of_objects(
     names, scores, pictures = dict[str, str](), dict[str, float](), dict[str, Pixels]()
     for count, stored in enumerate(frames, 1):
         frame = stored.read()
-        for seen in follower.follow(judge, judge.find(frame), Capture(frame, 0, 0), partial(nullcontext, count)).seen:
+        for seen in follower.follow(judge, judge.find(frame), Capture(frame, 0, 0), partial(_at_once, count)).seen:
             if seen.look:
                 names[seen.id] = f"{as_text(stored.name)}, at x={seen.box[0]} y={seen.box[1]}"
                 scores[seen.id], pictures[seen.id] = seen.look.inspection.score, seen.look.cut_out.pixels
         pictures = {key: pictures[key] for key in heapq.nlargest(KEPT_PICTURES, pictures, key=scores.__getitem__)}
     run, ids = LineRun(np.array(list(scores.values())), pace, count), list(scores)
     return run, list(names.values()), ((at, pictures[ids[at]]) for at in run.highest(SHOWN) if ids[at] in pictures)
+
+
+def _at_once(number: int) -> AbstractContextManager[int]:
+    """Frames come in their order here, so it is always their turn."""
+    return nullcontext(number)
