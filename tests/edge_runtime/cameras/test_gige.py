@@ -111,3 +111,16 @@ def test_incomplete_buffers_are_reported_even_if_no_complete_one_follows_and_are
 )
 def test_red_stays_red(pixel_format, pixels):
     assert to_frame(pixels.astype(np.uint8).tobytes(), 4, 4, pixel_format)[1, 1].tolist() == [0, 0, 200]
+
+
+@in_namespace
+def test_a_camera_that_stays_silent_is_given_up_to_be_opened_again(tmp_path):
+    camera = CameraConfig(source="gige://127.0.0.1", features={"TriggerMode": "On"}, silence_s=0.2)
+
+    def complaint():
+        with pytest.raises(CameraError) as error:
+            list(gige_captures(camera))
+        return str(error.value)
+
+    with fake_camera(tmp_path):
+        wait_until(lambda: "No frames come" in complaint())

@@ -1,6 +1,7 @@
 """The line's account of loose objects, and the valves, with no pixels and no clock."""
 
 import json
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -10,6 +11,7 @@ from edge_runtime.belt.geometry import Patch, Picture
 from edge_runtime.belt.odometer import Travel
 from edge_runtime.cameras.capture import Capture
 from edge_runtime.config.camera import CameraConfig
+from edge_runtime.config.rules import Rule
 from edge_runtime.config.station import RejectConfig
 from edge_runtime.line.camera import Setup
 from edge_runtime.line.due import Due
@@ -104,3 +106,15 @@ def test_only_the_valves_under_an_object_fire_for_its_length(settings, near, far
     due.plan(Travel(0, 0, 0, 100, likely=50), inf, 0)
     windows = {each.coil: next(each.windows()) for each in due.schedules if each.spans}
     assert windows == dict.fromkeys(valves, (4.2, 4.6))
+
+
+@pytest.mark.parametrize(
+    ("action", "verdict", "valves"), [("ignore", "good", 0), ("report", "defect", 0), ("reject", "defect", 2)]
+)
+def test_rules_decide_an_objects_verdict_and_its_valves(action, verdict, valves):
+    camera = CAMERA.model_copy(update={"rules": (Rule(labels=["stone"], max_size_mm=20, action=action),)})
+    line = Line({"top": replace(SETUPS["top"], camera=camera)}, LineState(0), 0)
+    assert show(line, 0, seen(BAD, final=True)) == [verdict]
+    logic = line.cameras["top"]
+    assert sum((60, 80) in lane for lane in logic.progress.due_at_valves) == valves
+    assert logic.defects.ignored == (action == "ignore")

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from edge_runtime.belt.edges import Edges
 from edge_runtime.cameras.capture import Capture
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.config.station import RejectConfig
+from edge_runtime.events.commands import RollCommand
 from edge_runtime.line.due import Plan
 from edge_runtime.line.findings import DefectFound, DefectRevised, GapFound, RollChanged
 from edge_runtime.line.inputs import Result, Verdict
@@ -105,6 +107,15 @@ def test_a_recording_that_was_broken_off_leaves_a_gap_in_its_roll(more_follow):
     show(rig, [plain()] * 3, more_follow=more_follow)
     rig.line = Line(rig.setups, rig.line.state, 9)
     assert rig.gaps() == [("stopped", 300, 300, 0)] * more_follow
+
+
+def test_a_rolls_width_is_the_mean_between_its_edges():
+    rig = Rig(**BELT, edge_margin_mm=1)
+    rig.line.rolls.command(RollCommand(action="start", roll="A", width_mm=9), 0)
+    rig.roll(0.9, "B")
+    show(rig, [plain(edges=Edges(near, far, 2, 5)) for near, far in [(1, 6), (1.5, 7.5), (1, 2)]])
+    [end] = [each for each in rig.found(RollChanged) if each.action == "end"]
+    assert (end.width_mm, end.inspected_width_mm) == (5.5, 5.5)
 
 
 def test_the_stop_coil_waits_for_a_plc_that_is_out_and_is_then_on_for_a_second():

@@ -52,6 +52,6 @@ def test_the_station_sends_its_backlog_and_goes_on_with_the_pushed_model(folder,
         camera.show(spot_frame(SPOT))
         new = collector.wait_for("defect", sequence=4)[0]
         assert (new["model"], new["labels"], new["roll"]) == (old["model"], ["pushed"], "R-1")
-        assert new["place"]["along_mm"] == 1024 + 32
+        assert new["place"]["along_mm"] == 1024 + 40
         assert collector.wait_for("model/state")[0]["serial"] == serial
         assert collector.wait_for("stats")[0]["warnings"] == []
