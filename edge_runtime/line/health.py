@@ -66,6 +66,8 @@ class Health:
     def tick(self, tick: Tick) -> None:
         """Work out the state."""
         self._counted_s = self._counted_s or tick.now_s
+        if tick.outage and self.camera.counter:  # it may show that no belt passed, but only a verdict ends the trouble
+            self._blind = tick.outage
         waiting = tick.oldest or self._shedding or (tick.backlog and tick.is_open)
         self._unjudged_s = (self._unjudged_s or tick.now_s) if waiting else None
         self.state, self.detail = self._state(tick)
