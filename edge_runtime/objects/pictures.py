@@ -16,6 +16,7 @@ STEP = 16
 """A picture's side is a multiple of this, which is a whole number of cells."""
 RIM = 2
 """An object with a shape keeps this many shrunk pixels of real belt around it, fading out, so its edge is whole."""
+_NEXT = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,9 @@ def cut_out(scene: Scene, index: int, spec: ObjectSpec) -> CutOut:
     shrink, pad = scene.shrink, RIM * spec.shaped
     mask: Mask = np.pad(scene.outlines[index].mask, pad).astype(np.float32)
     if spec.shaped:
-        mask = cv2.blur(cv2.dilate(mask, np.ones((3, 3), np.uint8)), (3, 3)) * _free_of_neighbours(scene, index)
+        # A neighbour's tip may reach a little beyond its own outline, and would show as a speck.
+        clear = cv2.blur(cv2.erode(_free_of_neighbours(scene, index), _NEXT).astype(np.float32), (3, 3))
+        mask = cv2.blur(cv2.dilate(mask, _NEXT), (3, 3)) * np.maximum(clear**2, cv2.erode(mask, _NEXT))
     cover = cv2.resize(mask, None, fx=shrink, fy=shrink)
     x, y = (start - pad * shrink for start in scene.box(index)[:2])
     side = max(spec.side, side_for(max(cover.shape)))

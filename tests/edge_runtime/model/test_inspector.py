@@ -27,7 +27,7 @@ def with_metadata(changes):
         (b"", "is not an ONNX file"),
         (spot_model()[:200], "is not an ONNX file"),
         (with_metadata({VERSION_KEY: None}), "not a Beltsight model.*beltsight train"),
-        (with_metadata({VERSION_KEY: "3"}), "has model format 3.*Upgrade"),
+        (with_metadata({VERSION_KEY: "99"}), "has model format 99.*Upgrade"),
         (with_metadata({INFO_KEY: "{}"}), "metadata is damaged"),
     ],
     ids=["empty", "cut", "foreign", "newer", "damaged"],
