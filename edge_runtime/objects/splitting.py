@@ -67,7 +67,7 @@ class Splitter:
             nearest = cv2.distanceTransformWithLabels(between, cv2.DIST_L2, 3)[1] * mask
             pieces = [(nearest == number).view(np.uint8) for number in range(1, kept.sum() + 1)]
             areas = [cv2.countNonZero(piece) + cv2.minMaxLoc(hidden, piece)[1] for piece in pieces]
-            if min(areas) >= self.least:
-                return pieces
+            if min(areas) >= self.least:  # but what the edge has only begun to show may yet be one object
+                return pieces if max(map(cv2.countNonZero, pieces)) >= self.least else []
             kept[cores[(pieces[int(np.argmin(areas))] > 0) & kept[cores]][0]] = False
         return []
