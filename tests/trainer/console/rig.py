@@ -79,6 +79,10 @@ class Script:
             self.roll("end", name, width_mm=width_mm, length_mm=length_mm, defects=len(defects), gaps=len(gaps)),
         ]
 
+    def forget_numbers(self):
+        """As a station with a new outbox does."""
+        self._numbers.clear()
+
     def _stamp(self):
         return {"id": new_id(), "station": self.station, "time": self.time}
 

@@ -158,7 +158,7 @@ def test_a_lost_object_is_missed_too(database, script):
     record(database, [start, first, script.roll("end", defects=0, gaps=0, extents=0, objects=2)])
     assert report(database)["doubts"] == ["1 of its events never reached the console."]
     record(database, [second])
-    assert verdicts(database, 1) == ["ungraded"]
+    assert verdicts(database, 1) == ["counted"]
 
 
 def test_reviews_change_the_grade(database, script):

@@ -4,6 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from edge_runtime.frames.decode import read_image
 from edge_runtime.model.inspector import Inspector
@@ -11,7 +12,7 @@ from edge_runtime.model.metadata import UNKNOWN
 from trainer.console.learning.frames import Frames
 from trainer.console.learning.library import Library
 from trainer.console.records.feed import Record
-from trainer.data.example import GOOD_NAMES, Example, name_key
+from trainer.data.example import GOOD_NAMES, Example, LabelBox, name_key
 
 GOOD = GOOD_NAMES[0]
 OTHER = "other"
@@ -48,10 +49,20 @@ def label_frames(db: sqlite3.Connection, frames: Frames, events: Iterable[Record
             labelled.held += [(event, SHARED) for event in together]
             continue
         labels = {label for event in defects for label in event["labels"] if name_key(label) != UNKNOWN}
-        boxes = tuple(tuple(region["box"]) for event in defects for region in event["message"]["regions"])
+        boxes = tuple(box for event in defects for box in _boxes_in_picture(event["message"]))
         names = tuple(sorted(labels or [OTHER if defects else GOOD]))
         labelled.examples.append((Example(frames.path(together[0]), names, digest[:16], boxes), together))
     return labelled
+
+
+def _is_of_an_object(message: dict[str, Any]) -> bool:
+    """Its pixels are then that object alone, cut out of the frame at `picture_box`."""
+    return "object" in message or "of_an_object" in message
+
+
+def _boxes_in_picture(message: dict[str, Any]) -> list[LabelBox]:
+    left, top = message["picture_box"][:2] if _is_of_an_object(message) and "picture_box" in message else (0, 0)
+    return [(x - left, y - top, w, h) for x, y, w, h in (region["box"] for region in message["regions"])]
 
 
 def _shows_nothing_else(frames: Frames, together: list[Record], library: Library) -> bool:
@@ -67,7 +78,7 @@ def _shows_nothing_else(frames: Frames, together: list[Record], library: Library
 def _has_standing_neighbour(db: sqlite3.Connection, frames: Frames, event: Record) -> bool:
     """Where the belt is followed, a frame may also show defects that were reported in other events."""
     place, regions = event["message"].get("place", {}), event["message"]["regions"]
-    if "along_mm" not in place or not regions:
+    if "along_mm" not in place or not regions or _is_of_an_object(event["message"]):
         return False
     mm_per_pixel = max(place["length_mm"], place["width_mm"]) / max(*regions[0]["box"][2:], 1)
     height, width = read_image(frames.path(event)).shape[:2]

@@ -7,6 +7,7 @@ from typing import Any
 from edge_runtime.errors import BeltsightError
 from edge_runtime.events.lines import printable
 from edge_runtime.events.messages import new_id
+from edge_runtime.frames.files import as_text
 from edge_runtime.model.metadata import UNKNOWN, ModelInfo
 from trainer.console.config import ConsoleConfig
 from trainer.console.learning.deploying import Deployer, users_of
@@ -124,6 +125,7 @@ def _result(taught: Taught, labelled: Labelled) -> dict[str, Any]:
     info = taught.saved.inspector.info
     blind = blindness(taught.saved.summary, info.threshold)
     rows = {example.name: events[0]["row"] for example, events in labelled.examples}
+    rows |= {as_text(picture): rows[as_text(origin)] for picture, origin in taught.origins.items()}
     frames = [
         {
             "row": rows[after.image],

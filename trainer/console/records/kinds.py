@@ -83,8 +83,7 @@ KINDS = {
     "defect": Kind(_apply_defect, in_report=True),
     "extent": Kind(_apply_extent, in_report=False),
     "gap": Kind(_apply_gap, in_report=True),
-    "object": Kind(lambda _db, _object: None, in_report=False),
     "roll": Kind(_apply_roll, in_report=True),
     "sample": Kind(lambda _db, _sample: None, in_report=False),
 }
-"""By the last level of the topic."""
+"""By the last level of the topic. Loose objects get no rows, and are in objects.py."""

@@ -3,11 +3,13 @@
 import sqlite3
 from typing import Any
 
-from edge_runtime.events.messages import Event
+from edge_runtime.events.messages import Event, ObjectEvent
 from trainer.console.records.database import to_ms
 from trainer.console.rolls.ledger import regrade_between
 
 LISTED = 100
+DISORDER_MS = 60_000
+"""An object has the time of its best view, so one with a lower number may have a later time."""
 
 
 def follow_sequence(db: sqlite3.Connection, topic: str, kind: str, event: Event) -> None:
@@ -31,13 +33,17 @@ def list_losses(db: sqlite3.Connection) -> list[dict[str, Any]]:
     return [dict(loss) for loss in db.execute("SELECT * FROM losses ORDER BY time_ms DESC LIMIT ?", [LISTED])]
 
 
+def find_loss(db: sqlite3.Connection, topic: str, event: Event) -> sqlite3.Row | None:
+    """The run of missing numbers that an event is one of."""
+    return db.execute(
+        "SELECT * FROM losses WHERE topic = ? AND ? BETWEEN first AND last AND time_ms >= ? ORDER BY row DESC",
+        [topic, event.sequence, to_ms(event.time) - DISORDER_MS * isinstance(event, ObjectEvent)],
+    ).fetchone()
+
+
 def _came_late(db: sqlite3.Connection, topic: str, event: Event) -> bool:
     """If the event was thought lost, take it out of its run."""
-    number = event.sequence
-    loss = db.execute(
-        "SELECT * FROM losses WHERE topic = ? AND ? BETWEEN first AND last AND time_ms >= ? ORDER BY row DESC",
-        [topic, number, to_ms(event.time)],
-    ).fetchone()
+    number, loss = event.sequence, find_loss(db, topic, event)
     if loss:
         db.execute(
             "INSERT INTO losses SELECT NULL, topic, kind, station, ?, last, time_ms, acknowledged, since_ms FROM losses"

@@ -101,6 +101,16 @@ UPDATE classes SET key = NULL WHERE key > 9;
 
 -- By the console's clock, every event up to `last_row` had been stored at `time_ms`.
 CREATE TABLE arrivals (last_row INTEGER PRIMARY KEY, time_ms INTEGER NOT NULL);
+
+-- Loose objects, added up. `roll` is 0 outside any, `label` is an object's first or empty, and `unit` is mm or px.
+CREATE TABLE objects (
+    roll INTEGER, station TEXT, camera TEXT, hour_ms INTEGER, model TEXT, verdict TEXT, label TEXT, unit TEXT,
+    count INTEGER NOT NULL, total_size REAL NOT NULL, least_size REAL NOT NULL, most_size REAL NOT NULL,
+    PRIMARY KEY (roll, station, camera, hour_ms, model, verdict, label, unit)
+) WITHOUT ROWID;
+-- The latest ids of each topic, in a ring.
+CREATE TABLE object_ids (topic TEXT, slot INTEGER, id TEXT NOT NULL, PRIMARY KEY (topic, slot)) WITHOUT ROWID;
+ALTER TABLE rolls ADD COLUMN sought_objects INTEGER NOT NULL DEFAULT 0;
 """
 
 

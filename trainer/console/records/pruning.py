@@ -23,7 +23,8 @@ BESIDE_MS = 60_000
 _DONE = "pruned_row"
 _UNNEEDED = (
     "SELECT row FROM events e WHERE row > :after AND row <= :until AND reviewed_ms IS NULL"
-    " AND (roll IS NULL OR kind NOT IN (SELECT value FROM json_each(:in_report)))"
+    " AND (roll IS NULL OR kind NOT IN (SELECT value FROM json_each(:in_report))"
+    " OR json_extract(message, '$.object') IS NOT NULL)"  # a batch's report reads only its totals
     " AND NOT (kind = 'defect' AND EXISTS (SELECT 1 FROM events r INDEXED BY events_reviewed WHERE r.kind = 'defect'"
     " AND r.review IS NOT NULL AND r.time_ms BETWEEN e.time_ms - :beside AND e.time_ms + :beside"
     " AND r.station = e.station))"

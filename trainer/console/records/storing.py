@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable
 
 from edge_runtime.events.lines import printable
-from edge_runtime.events.messages import Defect, Event, RollEvent, Sample
+from edge_runtime.events.messages import Defect, Event, ObjectEvent, RollEvent, Sample
 from edge_runtime.events.reading import MessageError, parse
 from edge_runtime.events.state import StationStatus, Stats
 from edge_runtime.mqtt.session import Received
@@ -12,6 +12,7 @@ from trainer.console.records.database import Database, as_json, note, now_ms, se
 from trainer.console.records.kinds import KINDS, place_columns
 from trainer.console.records.labels import index_labels, own_labels
 from trainer.console.records.losses import follow_sequence
+from trainer.console.records.objects import count_object
 from trainer.console.records.previews import Previews
 from trainer.console.rolls.ledger import count_event, follow_station, record_roll_event, roll_of
 from trainer.console.rolls.report import grade_changed_rolls
@@ -47,6 +48,8 @@ def _store_message(db: sqlite3.Connection, received: Received, previews: Preview
         db.execute("INSERT OR REPLACE INTO states VALUES (?, ?)", [received.topic, received.payload])
         if isinstance(message, Stats):
             follow_station(db, message)
+    elif isinstance(message, ObjectEvent):
+        count_object(db, received.topic, message)
     elif not db.execute("SELECT 1 FROM events WHERE id = ?", [message.id]).fetchone():
         row = _store_event(db, received.topic, message)
         if isinstance(message, Defect | Sample) and message.picture:

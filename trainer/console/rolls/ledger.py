@@ -73,6 +73,8 @@ def follow_station(db: sqlite3.Connection, stats: Stats) -> None:
     db.execute(
         f"UPDATE rolls SET left_ms = iif(name IS :name, NULL, coalesce(left_ms, :time_ms)) WHERE {running}", values
     )
+    values["sought"] = any(camera.objects for camera in stats.cameras.values())
+    db.execute(f"UPDATE rolls SET sought_objects = :sought WHERE {running} AND name IS :name", values)
     if not stats.outbox.depth:
         db.execute(f"UPDATE rolls SET running = 0 WHERE {running} AND left_ms + :due_ms <= :time_ms", values)
 

@@ -6,8 +6,8 @@ WIDTH_SLACK_MM = 1
 COUNTED = ("defect", "extent", "gap")
 
 
-def doubts_about(db: sqlite3.Connection, roll: sqlite3.Row, gaps: int, unplaced: int) -> list[str]:
-    """Each reason why a roll may be worse than its points say."""
+def doubts_about_events(db: sqlite3.Connection, roll: sqlite3.Row, gaps: int) -> list[str]:
+    """Each reason why a roll or a batch may have had more in it than the records do."""
     tallies = db.execute("SELECT * FROM tallies WHERE roll = ? AND sent IS NOT NULL", [roll["row"]]).fetchall()
     shortfalls = {tally["kind"]: tally["sent"] - tally["received"] for tally in tallies}
     missing = sum(max(short, 0) for short in shortfalls.values())
@@ -19,9 +19,15 @@ def doubts_about(db: sqlite3.Connection, roll: sqlite3.Row, gaps: int, unplaced:
         (min(shortfalls.values(), default=0) < 0, "It has more events than its station counted for it."),
         (not roll["running"] and roll["ended_ms"] is None, "Its end never reached the console."),
         (roll["started_ms"] is None, "The console did not see its start."),
-        (unplaced, f"{unplaced} of its defects could not be scored, for want of a measured place."),
     ]
-    texts = [text for applies, text in doubts if applies]
+    return [text for applies, text in doubts if applies]
+
+
+def doubts_about(db: sqlite3.Connection, roll: sqlite3.Row, gaps: int, unplaced: int) -> list[str]:
+    """Each reason why a roll may be worse than its points say."""
+    texts = doubts_about_events(db, roll, gaps)
+    if unplaced:
+        texts.append(f"{unplaced} of its defects could not be scored, for want of a measured place.")
     if is_wider_than_inspected(roll):
         texts.append(
             f"It is {roll['width_mm']:,.0f} mm wide, and the cameras inspect {roll['inspected_width_mm']:,.0f} mm."

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from trainer.console.rolls.batch import count_batch, is_batch, object_classes
 from trainer.console.rolls.four_point import (
     MAX_POINTS,
     Points,
@@ -44,24 +45,29 @@ class Scored(NamedTuple):
 def roll_report(db: sqlite3.Connection, row: int) -> dict[str, Any]:
     """Everything that the report shows. Raises NotFoundError."""
     roll = read_roll(db, row)
-    rules = Rules.model_validate_json(roll["rules"])
-    scored = _score(db, row, rules)
-    grade, doubts = _grade(db, roll, rules, scored)
     gaps = "FROM events INDEXED BY events_by_roll WHERE roll = ? AND kind = 'gap' ORDER BY time_ms"
     spans = db.execute(f"SELECT json_extract(message, '$.from_mm'), json_extract(message, '$.to_mm') {gaps}", [row])
     stretches = _stretches(spans.fetchall(), roll["length_mm"])
     dismissed = "SELECT count(*) FROM events INDEXED BY events_reviewed WHERE review = 'dismissed' AND kind = 'defect'"
-    return roll_heading(roll) | {
+    report = roll_heading(roll) | {
+        "dismissed": db.execute(f"{dismissed} AND roll = ?", [row]).fetchone()[0],
+        "uninspected_mm": sum(end - start for start, end in stretches),
+        "stretches": stretches,
+        "gaps": [json.loads(text) for (text,) in db.execute(f"SELECT message {gaps} LIMIT {LISTED}", [row])],
+    }
+    if is_batch(db, roll):
+        grade, doubts = count_batch(db, roll, _count_gaps(db, row))
+        return report | {"grade": grade, "doubts": doubts, "classes": object_classes(db, row)}
+    rules = Rules.model_validate_json(roll["rules"])
+    scored = _score(db, row, rules)
+    grade, doubts = _grade(db, roll, rules, scored)
+    return report | {
         "grade": grade,
         "earlier_grade": json.loads(roll["earlier_grade"] or "null"),
         "rules": rules.model_dump(),
         "doubts": doubts,
-        "dismissed": db.execute(f"{dismissed} AND roll = ?", [row]).fetchone()[0],
         "by_class": scored.by_class.most_common(),
         "reach_mm": max([roll["length_mm"] or 0, scored.reach_mm, *(end for _, end in stretches)]),
-        "uninspected_mm": sum(end - start for start, end in stretches),
-        "stretches": stretches,
-        "gaps": [json.loads(text) for (text,) in db.execute(f"SELECT message {gaps} LIMIT {LISTED}", [row])],
         "defects": _worst(db, row, scored),
     }
 
@@ -99,13 +105,15 @@ def _grade_of(db: sqlite3.Connection, roll: sqlite3.Row) -> dict[str, Any]:
         return {"verdict": "running"}
     if roll["grade"]:
         return json.loads(roll["grade"])
+    if is_batch(db, roll):
+        return count_batch(db, roll, _count_gaps(db, roll["row"]))[0]
     rules = Rules.model_validate_json(roll["rules"])
     return _grade(db, roll, rules, _score(db, roll["row"], rules))[0]
 
 
 def _grade(db: sqlite3.Connection, roll: sqlite3.Row, rules: Rules, scored: Scored) -> tuple[dict[str, Any], list[str]]:
     """The grade, and the doubts about it."""
-    gaps = db.execute("SELECT count(*) FROM events WHERE roll = ? AND kind = 'gap'", [roll["row"]]).fetchone()[0]
+    gaps = _count_gaps(db, roll["row"])
     points = int(scored.points.counted.sum())
     measured = min(roll["length_mm"] or 0, roll["width_mm"] or 0) >= MIN_SIDE_MM
     score = points_per_100_square_yards(points, roll["length_mm"], roll["width_mm"]) if measured else None
@@ -114,6 +122,10 @@ def _grade(db: sqlite3.Connection, roll: sqlite3.Row, rules: Rules, scored: Scor
         doubts.append(f"On that width alone, it scores {score * roll['width_mm'] / roll['inspected_width_mm']:,.2f}.")
     verdict, defects = _verdict(roll["running"], score, rules, doubts), len(scored.rows) + scored.unplaced
     return {"verdict": verdict, "score": score, "points": points, "defects": defects, "gaps": gaps}, doubts
+
+
+def _count_gaps(db: sqlite3.Connection, roll: int) -> int:
+    return db.execute("SELECT count(*) FROM events WHERE roll = ? AND kind = 'gap'", [roll]).fetchone()[0]
 
 
 def _score(db: sqlite3.Connection, roll: int, rules: Rules) -> Scored:

@@ -44,9 +44,12 @@ export function preview(event, mayCrop = true) {
     href,
     view,
     regions,
-    mayCrop && regions.length && isCentred(regions[0].box, view) ? "slice" : "meet",
+    mayCrop && !isOfAnObject(event) && regions.length && isCentred(regions[0].box, view) ? "slice" : "meet",
   );
 }
+
+/** Its pixels are then that object alone, cut out of the frame at `picture_box`. */
+export const isOfAnObject = ({ message }) => Boolean(message.object || message.of_an_object);
 
 export const title = (event) => event.labels.join(", ") || (event.kind === "sample" ? "near miss" : "defect");
 

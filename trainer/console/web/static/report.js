@@ -1,10 +1,12 @@
 // One roll's report, for the screen and for paper.
 
 import { get, isRefusal, poll, post, query } from "./api.js";
+import { batchSheets } from "./batch.js";
 import { el, redraw, table } from "./dom.js";
 import { rollMap } from "./rollmap.js";
 import { HOLE_RULES, VERDICTS, askForRules } from "./rolls.js";
-import { MM_PER_INCH, ZONE, count, dateTime, metres, number, sentence, size, yards } from "./words.js";
+import { both, drawGaps, factList } from "./sheet.js";
+import { MM_PER_INCH, ZONE, count, dateTime, number, sentence, size } from "./words.js";
 
 const FIRST_ROWS = 100;
 const MEANINGS = {
@@ -14,9 +16,6 @@ const MEANINGS = {
   ungraded: "A grade needs the roll's length and width. Give the camera mm_per_pixel and the belt's speed.",
   running: "The roll is graded when it ends.",
 };
-
-const unbroken = (text) => el("span", { class: "unbroken" }, text);
-const both = (mm) => unbroken(`${metres(mm)} (${yards(mm)})`);
 
 function drawVerdict({ grade, rules, doubts }) {
   const [tone, word] = VERDICTS[grade.verdict];
@@ -47,16 +46,7 @@ function drawFacts(report) {
     ["Dismissed alarms", number(report.dismissed)],
     ["Not inspected", grade.gaps ? el("span", { class: "bad-text" }, missed) : "none reported"],
   ];
-  return el(
-    "dl",
-    {},
-    facts.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value || "–"))),
-  );
-}
-
-function gapCells(gap) {
-  const place = (mm) => (mm == null ? "–" : both(Math.max(mm, 0)));
-  return [place(gap.from_mm), place(gap.to_mm), gap.camera, unbroken(dateTime(gap.time)), gap.detail];
+  return factList(facts);
 }
 
 function defectCells(defect, roll) {
@@ -100,21 +90,16 @@ function drawEarlierGrade({ grade, earlier_grade: earlier }) {
   return el("p", { class: "notice" }, `Before the console was upgraded, this roll's grade was ${was}.`);
 }
 
-function drawReport(report, limit, showAll) {
-  const { grade, rules, gaps } = report;
+function rollSheets(report, limit, showAll) {
+  const { grade, rules } = report;
   const classes = report.by_class.map(([name, value]) => `${name} ${number(value)}`).join(" · ");
-  const body = [
+  return [
     drawVerdict(report),
     drawEarlierGrade(report),
     drawFacts(report),
     classes && el("p", {}, el("small", {}, "By class: "), classes),
     report.reach_mm > 0 && rollMap(report),
-    gaps.length > 0 && [
-      el("h3", {}, "Not inspected"),
-      gaps.length < grade.gaps &&
-        el("p", { class: "notice" }, `Only the first ${number(gaps.length)} of ${number(grade.gaps)} are shown.`),
-      table(["From", "To", "Camera", "Time", "Why"], gaps.map(gapCells)),
-    ],
+    drawGaps(report),
     grade.defects > 0 && drawDefects(report, limit, showAll),
     el(
       "footer",
@@ -125,8 +110,12 @@ function drawReport(report, limit, showAll) {
       `Times are in the zone ${ZONE}.`,
     ),
   ];
+}
+
+function drawReport(report, limit, showAll) {
+  const body = report.grade.objects ? batchSheets(report) : rollSheets(report, limit, showAll);
   const heading = [
-    el("h1", {}, `Roll ${report.name}`),
+    el("h1", {}, `${report.grade.objects ? "Batch" : "Roll"} ${report.name}`),
     el("span", {}, `Inspection report · station ${report.station}`),
   ];
   return [el("div", { class: "running-head" }, el("header", {}, heading)), el("div", { class: "sheets" }, body)];
@@ -140,18 +129,20 @@ export function reportView({ params, signal }) {
     askForRules("Rules for this roll", report.rules, "Other rolls keep their own rules.", (rules) =>
       post(`rolls/${row}/rules`, rules).then(take),
     );
+  const rules = el("button", { onclick: regrade }, "Rules");
   const tools = el(
     "div",
     { class: "tools", hidden: true },
     el("a", { class: "button", href: `#review?${query({ roll: row })}` }, "Review its alarms"),
     el("a", { class: "button", href: `api/events.csv?${query({ roll: row, bom: true, zone: ZONE })}` }, "Export CSV"),
-    el("button", { onclick: regrade }, "Rules"),
+    rules,
     el("button", { class: "primary", onclick: () => print() }, "Print"),
   );
 
   function take(latest) {
     report = latest;
     tools.hidden = false;
+    rules.hidden = !report.rules;
     redraw(sheet, [report, limit], () => drawReport(report, limit, showAll));
   }
 

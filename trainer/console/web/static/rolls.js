@@ -2,7 +2,7 @@
 
 import { get, isRefusal, poll, post, query } from "./api.js";
 import { ask, badge, el, field, options, redraw, show, table, toast } from "./dom.js";
-import { metres, number, when } from "./words.js";
+import { metres, number, percent, when } from "./words.js";
 
 const PAGE = 50;
 const NO_ROLLS = "No rolls were found. Start one from a station's card, under Live.";
@@ -12,6 +12,7 @@ export const VERDICTS = {
   fail: ["bad", "Fail"],
   incomplete: ["warn", "Incomplete"],
   ungraded: ["plain", "No grade"],
+  counted: ["plain", "Counted"],
   running: ["plain", "Running"],
 };
 
@@ -84,12 +85,13 @@ function cells({ row, name, station, started_ms, length_mm, grade }) {
     grade.defects ?? "–",
     grade.gaps ? el("b", { class: "bad-text" }, grade.gaps) : (grade.gaps ?? "–"),
     grade.score == null ? "–" : `${grade.verdict === "incomplete" ? "at least " : ""}${number(grade.score, 2)}`,
+    grade.objects?.good_share == null ? "–" : percent(grade.objects.good_share),
   ];
 }
 
 export function rollsView({ params, signal }) {
   const list = el("div", { class: "card rolls" });
-  const heads = ["Roll", "Grade", "Station", "Started", "Length", "Defects", "Gaps", "Points per 100 sq yd"];
+  const heads = ["Roll", "Grade", "Station", "Started", "Length", "Defects", "Gaps", "Points per 100 sq yd", "Yield"];
   const page = (text, after) => el("a", { class: "button", href: `#rolls?${query({ ...params, after })}` }, text);
   const draw = (rolls) => [
     rolls.length

@@ -1,7 +1,7 @@
 // The event under review: its heading, and its pictures.
 
 import { el, show } from "./dom.js";
-import { boxedImage, preview, reviewBadge, title } from "./picture.js";
+import { boxedImage, isOfAnObject, preview, reviewBadge, title } from "./picture.js";
 import { metres, number, size, source, when } from "./words.js";
 
 const WIDE = 1.8;
@@ -12,13 +12,13 @@ export function drawPictures(event) {
   const whole = el("figure", { class: "whole" }, el("div", { class: "picture none" }), caption);
   const image = new Image();
   image.onload = () => {
-    const view = [0, 0, image.naturalWidth, image.naturalHeight];
+    const view = (isOfAnObject(event) && event.message.picture_box) || [0, 0, image.naturalWidth, image.naturalHeight];
     const picture = boxedImage(image.src, view, event.message.regions);
     whole.classList.toggle("wide", view[2] > WIDE * view[3]);
     show(
       whole,
       el("a", { href: image.src, target: "_blank", title: "Open it at full size" }, picture),
-      show(caption, "The whole frame, as the model saw it"),
+      show(caption, `${isOfAnObject(event) ? "The object" : "The whole frame"}, as the model saw it`),
     );
   };
   image.onerror = () => show(caption, "The station is away, or no longer has the whole frame.");

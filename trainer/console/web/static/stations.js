@@ -1,8 +1,8 @@
 // A card for each station, with its cameras and its roll.
 
 import { post } from "./api.js";
-import { ask, badge, el, field, redraw, show, toast } from "./dom.js";
-import { number, sentence } from "./words.js";
+import { ask, badge, el, field, redraw, show, table, toast } from "./dom.js";
+import { number, percent, sentence } from "./words.js";
 
 const WIDTH_SLACK_MM = 1;
 const TONES = { online: "good", ok: "good", starting: "warn", stopped: "warn", finished: "plain", unknown: "warn" };
@@ -40,6 +40,21 @@ function figure(value, title, tone = "") {
   return el("div", { class: tone }, el("b", {}, value), el("span", {}, title));
 }
 
+function drawObjects({ per_minute, good_share, not_inspected, classes }) {
+  const meanSize = ({ mean_size_mm: mm, mean_size_px: px }) => (mm == null ? `${number(px)} px` : `${number(mm, 1)} mm`);
+  const cells = ([name, each]) => [name === "not_inspected" ? "not inspected" : name, number(each.count), meanSize(each)];
+  return [
+    el(
+      "div",
+      { class: "figures" },
+      figure(number(per_minute), "objects/min"),
+      figure(good_share == null ? "–" : percent(good_share), "yield"),
+      figure(number(not_inspected), "objects not inspected", not_inspected ? "bad-text" : ""),
+    ),
+    Object.keys(classes).length > 0 && table(["Class", "Objects", "Mean size"], Object.entries(classes).map(cells)),
+  ];
+}
+
 function drawCamera(camera) {
   const { rates } = camera;
   const latency = rates?.latency_p50_ms == null ? "" : ` · ${number(rates.latency_p50_ms)} ms to a verdict`;
@@ -55,6 +70,7 @@ function drawCamera(camera) {
       figure(number(camera.defects), "defects"),
       figure(number(camera.not_inspected), "not inspected", camera.not_inspected ? "bad-text" : ""),
     ),
+    rates?.objects && drawObjects(rates.objects),
     el("small", {}, "Model ", el("code", {}, camera.model?.slice(0, 8) ?? "unknown"), latency),
   );
 }

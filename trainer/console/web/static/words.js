@@ -12,6 +12,8 @@ export const number = (value, digits = 0) => FORMATS[digits].format(value);
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
+export const percent = (share) => (share > 0 && share < 0.001 ? "under 0.1%" : `${number(100 * share, 1)}%`);
+
 export const metres = (mm) => `${number(mm / 1000, 2)} m`;
 
 export const yards = (mm) => `${number(mm / MM_PER_YARD, 1)} yd`;
