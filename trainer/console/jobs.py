@@ -3,7 +3,8 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from edge_runtime.errors import BeltsightError
@@ -11,7 +12,13 @@ from trainer.console.records.database import now_ms
 
 T = TypeVar("T")
 
+LAST_STEP_S = 5
+
 log = logging.getLogger(__name__)
+
+
+class CancelledError(BeltsightError):
+    """Someone has cancelled the job."""
 
 
 class Job:
@@ -21,15 +28,43 @@ class Job:
         self.kind = kind
         self.subject = subject
         self.outcome: Future[Any] = Future()
+        self.cancelled = threading.Event()
         self._started_ms = now_ms()
         self._step: dict[str, Any] | None = None
+        self._interrupt: Callable[[], None] | None = None
+
+    def show(self, title: str, done: int = 0, total: int | None = None) -> None:
+        """Tell the page what the job is doing."""
+        self._step = {"title": title, "done": done, "total": total}
 
     def progress(self, steps: Iterable[T], title: str, total: int | None) -> Iterator[T]:
         """A ProgressBar, which the page shows."""
-        self._step = {"title": title, "done": 0, "total": total}
+        self.show(title, 0, total)
         for done, step in enumerate(steps, 1):
             yield step
-            self._step = {"title": title, "done": done, "total": total}
+            self.show(title, done, total)
+
+    def cancel(self) -> None:
+        """Ask it to end. A job that never looks, such as a push, runs to its end."""
+        self.cancelled.set()
+        if interrupt := self._interrupt:
+            interrupt()
+
+    def check(self) -> None:
+        """Raises CancelledError if it is time to end."""
+        if self.cancelled.is_set():
+            raise CancelledError("It was cancelled.")
+
+    @contextmanager
+    def cancelled_by(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        """For the length of the block, `cancel` calls `interrupt`."""
+        self._interrupt = interrupt
+        try:
+            if self.cancelled.is_set():
+                interrupt()
+            yield
+        finally:
+            self._interrupt = None
 
     def view(self) -> dict[str, Any]:
         """For the page. What a job made is read from the records, and not from here."""
@@ -42,6 +77,7 @@ class Job:
             "running": running,
             "step": self._step if running else None,
             "error": error and str(error),
+            "cancelled": isinstance(error, CancelledError),
         }
 
 
@@ -56,10 +92,18 @@ class Jobs:
         """Run `work` on a thread. Raises BeltsightError while another job runs."""
         with self._lock:
             if self.latest and not self.latest.outcome.done():
-                raise BeltsightError(f"The console is busy with a job ({self.latest.kind}). Try again when it is done.")
+                raise BeltsightError(
+                    f"The console is busy with a job ({self.latest.kind}). Try again when it is done, or cancel it."
+                )
             self.latest = job = Job(kind, subject)
         threading.Thread(target=_run, args=(job, work), name=kind, daemon=True).start()
         return job
+
+    def cancel(self) -> None:
+        """Cancel the job that runs, if any does, and give it a moment to end."""
+        if job := self.latest:
+            job.cancel()
+            wait([job.outcome], LAST_STEP_S)
 
 
 def _run(job: Job, work: Callable[[Job], Any]) -> None:

@@ -40,7 +40,8 @@ def serve(config: ConsoleConfig) -> Iterator[str]:
     ):
         teacher = Teacher(config, database, frames, listener)
         threading.Thread(target=teacher.library.models, name="library").start()  # spares the first page the wait
-        app = create_app(Parts(config, database, listener, frames, teacher, Jobs()))
+        jobs = Jobs()
+        app = create_app(Parts(config, database, listener, frames, teacher, jobs))
         settings = uvicorn.Config(
             app, log_config=None, lifespan="off", ws="none", timeout_graceful_shutdown=LAST_REQUESTS_S
         )
@@ -51,6 +52,7 @@ def serve(config: ConsoleConfig) -> Iterator[str]:
             yield f"http://{f'[{host}]' if ':' in host else host}:{listening.getsockname()[1]}"
         finally:
             server.should_exit = True
+            jobs.cancel()
             serving.result()
 
 

@@ -62,7 +62,7 @@ def test_a_label_that_changed_after_it_was_seen_is_not_confirmed(database, scrip
 
 def test_every_kind_of_event_that_a_station_sends_can_be_stored():
     sent = {name.rpartition("/")[2] for name, kind in MESSAGE_TYPES.items() if issubclass(kind, Event | Sample)}
-    assert KINDS.keys() == sent
+    assert {*KINDS, "object"} == sent
 
 
 def test_duplicates_and_losses_are_known_across_a_restart(tmp_path, script):

@@ -1,7 +1,6 @@
 """Reviewing, in Chromium: a review acts on the alert that the person saw."""
 
 import signal
-import threading
 
 import pytest
 from playwright.sync_api import expect
@@ -10,6 +9,7 @@ from edge_runtime.updates.keys import generate_keys
 from tests.support.browser import button, press, watched_page
 from tests.support.spot_model import spot_frame
 from tests.support.stations import HandFedCamera, command, running, station_config, write_model
+from tests.trainer.console.heavy_work import work_for_ever
 from tests.trainer.console.rig import PATIENT_CAMERA, PICTURE, open_console
 from trainer.console.learning import teacher
 from trainer.demo.mill import chalked_cloth
@@ -114,9 +114,8 @@ def test_a_wide_frame_takes_the_stages_width(page, broker, console, tmp_path):
         assert page.locator(".whole svg").bounding_box()["width"] > 700
 
 
-def test_a_running_job_outlasts_a_reload(page, loom, monkeypatch):
-    go_on, teach = threading.Event(), teacher.teach
-    monkeypatch.setattr(teacher, "teach", lambda *values, **more: go_on.wait(60) and teach(*values, **more))
+def test_a_running_job_outlasts_a_reload_and_can_be_cancelled(page, loom, monkeypatch):
+    monkeypatch.setattr(teacher, "teach_reviews", work_for_ever)
     loom.show(chalked_cloth(0))
     page.goto(f"{loom.console.url}/#review")
     button(page, "Dismiss").click()
@@ -125,7 +124,11 @@ def test_a_running_job_outlasts_a_reload(page, loom, monkeypatch):
     page.reload()
     expect(button(page, "Teaching…")).to_be_disabled()
     assert "busy" in loom.console.refusal("teach", model=loom.model)
-    go_on.set()
+    expect(page.locator(".teaching")).to_contain_text("Waiting: 1 of 2")
+    button(page, "Cancel").click()
+    expect(page.locator(".teaching")).to_contain_text("cancelled")
+    monkeypatch.undo()
+    button(page, "Teach 1 review").click()
     expect(button(page, "Sign and push")).to_be_enabled()
 
 

@@ -1,28 +1,25 @@
 """Teaching the reviewed frames to a running model, and what each model in use has yet to learn."""
 
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.events.lines import printable
-from edge_runtime.events.messages import new_id
-from edge_runtime.frames.files import as_text
 from edge_runtime.model.metadata import UNKNOWN, ModelInfo
+from trainer.console.apart import run_apart
 from trainer.console.config import ConsoleConfig
+from trainer.console.jobs import Job
 from trainer.console.learning.deploying import Deployer, users_of
 from trainer.console.learning.examples import GOOD, Labelled, label_frames
+from trainer.console.learning.files import new_model, remove_model
 from trainer.console.learning.frames import Frames
+from trainer.console.learning.lesson import teach_reviews
 from trainer.console.learning.library import Library, ModelFile
 from trainer.console.learning.versions import latest_version, record_version, untaught_counts, untaught_events
 from trainer.console.records.database import Database
 from trainer.console.records.labels import add_classes
 from trainer.console.records.listener import Listener
 from trainer.data.example import GOOD_NAMES, name_key
-from trainer.export.state import state_path
-from trainer.export.verdict import blindness
-from trainer.progress import ProgressBar
-from trainer.workflows.teach import Taught, teach
 
 NO_GOOD_CLASS = "This model has no good class. Give the frame one of its classes."
 
@@ -34,10 +31,10 @@ class Teacher:
         self._database = database
         self._frames = frames
         self._listener = listener
-        self._folder = database.path.parent / "models"
+        self.folder = database.path.parent / "models"
         self._offered: set[str] = set()
-        self.library = Library([*config.models, self._folder])
-        self.deployer = Deployer(config, database, listener, self._folder)
+        self.library = Library([*config.models, self.folder])
+        self.deployer = Deployer(config, database, listener, self.folder)
 
     def overview(self) -> list[dict[str, Any]]:
         """Each model that a station has, with what it has yet to learn, and the version that waits to be pushed."""
@@ -61,25 +58,22 @@ class Teacher:
                 )
         return models
 
-    def teach(self, model: str, progress: ProgressBar) -> dict[str, Any]:
+    def teach(self, model: str, job: Job) -> dict[str, Any]:
         """Make a new model from the reviews that `model` has yet to learn. Raises BeltsightError."""
         file = self.library.models().get(model)
         if file is None:
             raise BeltsightError(_not_here(model))
         labelled = self._gather(file)
-        output = self._folder / f"{datetime.now():%Y-%m-%d-%H%M%S}-{new_id()[:4]}.onnx"
-        examples = [example for example, _ in labelled.examples]
-        # Someone looked at each dismissed frame, so none is set aside as a stray.
-        dismissed = [example.path for example in examples if file.info.good_class and example.labels == (GOOD,)]
-        taught = teach(file.path, examples, output, progress=progress, really_good=dismissed)
+        rows = {example: events[0]["row"] for example, events in labelled.examples}
         events = [event for _, together in labelled.examples for event in together]
-        result, new_model = _result(taught, labelled), taught.saved.inspector.model_id
-        with self._database.writing() as db:
-            replaced = record_version(db, new_model, model, output.name, events, result)
+        with new_model(self.folder) as output:
+            taught, result = run_apart(job, teach_reviews, file.path, bool(file.info.good_class), rows, output)
+            result["held"] = [{"row": event["row"], "reason": reason} for event, reason in labelled.held]
+            with self._database.writing() as db:
+                replaced = record_version(db, taught, model, output.name, events, result)
         for name in replaced:
-            for path in (self._folder / name, state_path(self._folder / name)):
-                path.unlink(missing_ok=True)
-        return {"model": new_model, "result": result}
+            remove_model(self.folder / name)
+        return {"model": taught, "result": result}
 
     def _offer_classes(self, file: ModelFile) -> list[str]:
         """A model's classes. They get their number keys before any event has had them."""
@@ -118,32 +112,3 @@ def _for_plain_classifier(labelled: Labelled, info: ModelInfo) -> Labelled:
         else:
             usable.held += [(event, NO_GOOD_CLASS) for event in events]
     return usable
-
-
-def _result(taught: Taught, labelled: Labelled) -> dict[str, Any]:
-    classes, good = taught.classes, taught.classes.good
-    info = taught.saved.inspector.info
-    blind = blindness(taught.saved.summary, info.threshold)
-    rows = {example.name: events[0]["row"] for example, events in labelled.examples}
-    rows |= {as_text(picture): rows[as_text(origin)] for picture, origin in taught.origins.items()}
-    frames = [
-        {
-            "row": rows[after.image],
-            "labels": after.labels,
-            "before": {"found": before.found, "right": before.is_wholly_right(classes)},
-            "after": {"found": after.found, "right": after.is_wholly_right(classes)},
-        }
-        for before, after in taught.new
-    ]
-    return {
-        "frames": frames,
-        "earlier": {
-            "photos": len(taught.earlier),
-            "right_before": sum(before.is_right(good) for before, _ in taught.earlier),
-            "right_after": sum(after.is_right(good) for _, after in taught.earlier),
-            "worse": sum(before.is_right(good) and not after.is_right(good) for before, after in taught.earlier),
-        },
-        "lines": [*taught.lines(), *taught.saved.summary.threshold_lines(info)] if good else taught.lines(),
-        "warnings": [*([f"{blind} {blind.next_step}"] if blind else []), *taught.needs_examples.values()],
-        "held": [{"row": event["row"], "reason": reason} for event, reason in labelled.held],
-    }

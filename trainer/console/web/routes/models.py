@@ -29,10 +29,16 @@ def latest_job(console: Console) -> Response:
     return JSONResponse(job and job.view())
 
 
+@api.post("/job/cancel")
+def cancel(console: Console) -> None:
+    """End the teaching. A push or a rollback runs to its end."""
+    console.jobs.cancel()
+
+
 @api.post("/teach")
 def teach(console: Console, model: Model, wait: Wait = True) -> Response:
     """Teach a model its reviews. No station changes."""
-    return _answer(console.jobs.start("teach", model, lambda job: console.teacher.teach(model, job.progress)), wait)
+    return _answer(console.jobs.start("teach", model, lambda job: console.teacher.teach(model, job)), wait)
 
 
 @api.post("/push")

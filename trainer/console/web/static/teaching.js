@@ -2,6 +2,7 @@
 
 import { get, poll, post } from "./api.js";
 import { ask, badge, el, redraw, table } from "./dom.js";
+import { drawFailure, drawStep } from "./job.js";
 import { count, number, when } from "./words.js";
 
 const DOING = { teach: "Teaching…", push: "Pushing…", rollback: "Rolling back…" };
@@ -75,6 +76,7 @@ function drawAnswer({ station, accepted, message, time_ms }) {
 /** The console holds the job, so that every page shows it. Only a refusal to start one is this page's own. */
 export function teachingPanel(signal) {
   const element = el("div", { class: "models" });
+  const progress = el("div", { class: "step" });
   const skipped = new Set();
   let [models, job, refused] = [[], null, null];
   let [asked, starting, watching] = [0, false, false];
@@ -111,12 +113,11 @@ export function teachingPanel(signal) {
     const active = own(job) && job.running;
     const failure = [refused, job].find((each) => own(each) && each.error);
     const disabled = !enabled || starting || !!job?.running;
-    const step = active && job.step;
     return [
       el("button", { class: style, disabled, "aria-busy": String(active), onclick }, active ? DOING[kind] : text),
-      step && el("small", {}, step.title, step.total && `: ${step.done} of ${step.total}`),
-      failure &&
-        el("p", { class: "notice failed" }, failure.started_ms && `${when(failure.started_ms)}: `, failure.error),
+      active && progress,
+      active && kind === "teach" && el("button", { onclick: () => post("job/cancel", {}).then(refresh) }, "Cancel"),
+      failure && drawFailure(failure),
     ];
   }
 
@@ -189,7 +190,8 @@ export function teachingPanel(signal) {
 
   function draw() {
     const pressing = (entry) => total(entry.untaught) > 0;
-    redraw(element, { models, job, refused, starting }, () => [
+    redraw(progress, job?.step, drawStep);
+    redraw(element, { models, job: { ...job, step: null }, refused, starting }, () => [
       models.toSorted((a, b) => pressing(b) - pressing(a)).map(drawModel),
       !models.length && el("p", { class: "empty" }, "No station has named its model yet."),
     ]);
