@@ -20,6 +20,7 @@ from trainer.commands import TrainerCommand
 @click.option("--models", type=Path, multiple=True, help="A model, or a folder of them, to teach.  [default: .]")
 @click.option("--key", type=FILE, help="The private key that signs pushes.  [default: beltsight.key]")
 @click.option("--pictures-mb", type=click.FloatRange(0), default=2048, show_default=True, help="Limit on pictures.")
+@click.option("--photos-mb", type=click.FloatRange(0), default=8192, show_default=True, help="Limit on set-up photos.")
 @click.option(
     "--keep-days",
     type=click.IntRange(0, 36500),
@@ -35,10 +36,11 @@ def console(
     models: tuple[Path, ...],
     key: Path | None,
     pictures_mb: float,
+    photos_mb: float,
     keep_days: int,
     **broker: Any,
 ) -> None:
-    """Record what stations report, and serve the page on which people watch, grade rolls, and correct models."""
+    """Record what stations report, and serve the page on which people set up, watch, grade and teach."""
     from edge_runtime.config.broker import BrokerConfig
     from edge_runtime.monitoring.log import log_to_stderr
     from trainer.console.config import ConsoleConfig, default_state_dir, read_token
@@ -54,6 +56,7 @@ def console(
         key=key,
         pictures_mb=pictures_mb,
         keep_days=keep_days,
+        photos_mb=photos_mb,
     )
     log_to_stderr(logging.INFO)
     gc.freeze()  # or a long roll's report would wait while the collector looks through all of scikit-learn

@@ -26,6 +26,7 @@ class ConsoleConfig:
     key: Path | None = None
     pictures_mb: float = 2048
     keep_days: int = 90
+    photos_mb: float = 8192
 
     def __post_init__(self) -> None:
         if self.token is None and not is_loopback(self.host):

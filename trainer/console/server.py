@@ -19,6 +19,7 @@ from trainer.console.learning.teacher import Teacher
 from trainer.console.records.database import Database
 from trainer.console.records.listener import Listener
 from trainer.console.records.pruning import pruning
+from trainer.console.setup.workshop import Workshop
 from trainer.console.web.app import create_app
 from trainer.console.web.parts import Parts
 
@@ -40,8 +41,8 @@ def serve(config: ConsoleConfig) -> Iterator[str]:
     ):
         teacher = Teacher(config, database, frames, listener)
         threading.Thread(target=teacher.library.models, name="library").start()  # spares the first page the wait
-        jobs = Jobs()
-        app = create_app(Parts(config, database, listener, frames, teacher, jobs))
+        jobs, workshop = Jobs(), Workshop(config, database, teacher.folder)
+        app = create_app(Parts(config, database, listener, frames, teacher, jobs, workshop))
         settings = uvicorn.Config(
             app, log_config=None, lifespan="off", ws="none", timeout_graceful_shutdown=LAST_REQUESTS_S
         )
@@ -53,6 +54,7 @@ def serve(config: ConsoleConfig) -> Iterator[str]:
         finally:
             server.should_exit = True
             jobs.cancel()
+            workshop.jobs.cancel()
             serving.result()
 
 

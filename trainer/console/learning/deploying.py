@@ -63,6 +63,19 @@ class Deployer:
         """Undo the last push to the cameras that run `model`. Raises BeltsightError."""
         return self._order(model, self._targets(model, stations), partial(roll_back, key=self._key()), progress)
 
+    def order(self, station: str, camera: str, send: Callable[..., UpdateOutcome]) -> Answer:
+        """Sign one order for one camera. Raises BeltsightError, for the station's refusal too."""
+        key = self._key()
+        self._check_awake(station)
+        return send(self._config.broker, station, key=key, camera=camera).model_dump()
+
+    def state_of(self, station: str) -> StationState:
+        """Raises BeltsightError if the station is known to be away."""
+        state = self._listener.states().get(station, StationState())
+        if state.status not in ("online", "unknown"):
+            raise BeltsightError(f"Station {station} is {state.status}, so nothing was sent. Check it, and try again.")
+        return state
+
     def standing_answers(self, model: str, states: Mapping[str, StationState]) -> list[Answer]:
         """The answers to the latest order that are still true, and that are about `model`.
 
@@ -98,17 +111,16 @@ class Deployer:
             whole = len(targets[station]) == len(states[station].models)
             for camera in [None] if whole else targets[station]:
                 try:
-                    self._check_awake(station, states[station])
+                    self._check_awake(station)
                     answer = send(self._config.broker, station, camera=camera).model_dump()
                 except BeltsightError as error:
                     answer = {"accepted": False, "message": str(error)}
                 answers.append(answer | {"station": station, "time_ms": now_ms()})
         return answers
 
-    def _check_awake(self, station: str, state: StationState) -> None:
+    def _check_awake(self, station: str) -> None:
         """A hung station stays online for a while, and would act on the order whenever it woke."""
-        if state.status not in ("online", "unknown"):
-            raise BeltsightError(f"Station {station} is {state.status}, so nothing was sent. Check it, and try again.")
+        self.state_of(station)
         try:
             fetch_pixels(self._config.broker, station, new_id(), PROBE_S)
         except NoAnswerError:

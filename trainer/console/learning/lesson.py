@@ -1,13 +1,15 @@
-"""The part of teaching that runs in another process, and its result as the page shows it."""
+"""The making of a model's next version, which runs in another process; and its result as the page shows it."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from edge_runtime.frames.files import as_text
+from edge_runtime.model.inspector import Inspector
 from trainer.data.example import GOOD_NAMES, Example
 from trainer.export.verdict import blindness
 from trainer.progress import ProgressBar
+from trainer.workflows.calibrate import set_threshold
 from trainer.workflows.teach import Taught, teach
 
 
@@ -21,6 +23,12 @@ def teach_reviews(
     named = {example.name: row for example, row in rows.items()}
     named |= {as_text(picture): named[as_text(origin)] for picture, origin in taught.origins.items()}
     return taught.saved.inspector.model_id, _result(taught, named)
+
+
+def copy_with_threshold(model: Path, threshold: float, output: Path, _progress: ProgressBar) -> str:
+    """Returns the new model's id. Teaching keeps such a threshold."""
+    set_threshold(model, threshold, output)
+    return Inspector(output).model_id
 
 
 def _result(taught: Taught, rows: Mapping[str, int]) -> dict[str, Any]:

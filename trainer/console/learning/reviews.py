@@ -46,10 +46,15 @@ class Review(BaseModel):
 
     @model_validator(mode="after")
     def _check_label(self) -> Self:
-        valid = 0 < len(self.label) <= MAX_LABEL_LENGTH and self.label.isprintable() and ";" not in self.label
-        if self.state == "relabelled" and not valid:
-            raise ValueError(f"a class needs a name of 1 to {MAX_LABEL_LENGTH} printable characters, without ;")
+        if self.state == "relabelled":
+            check_class_name(self.label)
         return self
+
+
+def check_class_name(label: str) -> None:
+    """Raises ValueError."""
+    if not (0 < len(label) <= MAX_LABEL_LENGTH and label.isprintable()) or ";" in label:
+        raise ValueError(f"a class needs a name of 1 to {MAX_LABEL_LENGTH} printable characters, without ;")
 
 
 def review_event(db: sqlite3.Connection, row: int, review: Review, good_class: str | None) -> Record:

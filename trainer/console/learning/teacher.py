@@ -1,21 +1,29 @@
 """Teaching the reviewed frames to a running model, and what each model in use has yet to learn."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.events.lines import printable
 from edge_runtime.model.metadata import UNKNOWN, ModelInfo
+from edge_runtime.updates.push import push_model
 from trainer.console.apart import run_apart
 from trainer.console.config import ConsoleConfig
 from trainer.console.jobs import Job
-from trainer.console.learning.deploying import Deployer, users_of
+from trainer.console.learning.deploying import Answer, Deployer, users_of
 from trainer.console.learning.examples import GOOD, Labelled, label_frames
 from trainer.console.learning.files import new_model, remove_model
 from trainer.console.learning.frames import Frames
-from trainer.console.learning.lesson import teach_reviews
+from trainer.console.learning.lesson import copy_with_threshold, teach_reviews
 from trainer.console.learning.library import Library, ModelFile
-from trainer.console.learning.versions import latest_version, record_version, untaught_counts, untaught_events
+from trainer.console.learning.versions import (
+    latest_version,
+    record_copy,
+    record_version,
+    untaught_counts,
+    untaught_events,
+)
 from trainer.console.records.database import Database
 from trainer.console.records.labels import add_classes
 from trainer.console.records.listener import Listener
@@ -60,9 +68,7 @@ class Teacher:
 
     def teach(self, model: str, job: Job) -> dict[str, Any]:
         """Make a new model from the reviews that `model` has yet to learn. Raises BeltsightError."""
-        file = self.library.models().get(model)
-        if file is None:
-            raise BeltsightError(_not_here(model))
+        file = self._file_of(model)
         labelled = self._gather(file)
         rows = {example: events[0]["row"] for example, events in labelled.examples}
         events = [event for _, together in labelled.examples for event in together]
@@ -74,6 +80,21 @@ class Teacher:
         for name in replaced:
             remove_model(self.folder / name)
         return {"model": taught, "result": result}
+
+    def change_threshold(self, station: str, camera: str, model: str, threshold: float, job: Job) -> Answer:
+        """Push a version of a camera's model that differs only in its threshold. Raises BeltsightError."""
+        if self.deployer.state_of(station).models.get(camera) != model:
+            raise BeltsightError(f"{station} / {camera} no longer runs model {model}. Look at its new figures.")
+        with new_model(self.folder) as output:
+            copy = run_apart(job, copy_with_threshold, self._file_of(model).path, threshold, output)
+            with self._database.writing() as db:
+                record_copy(db, copy, model, output.name)
+        return self.deployer.order(station, camera, partial(push_model, model=output))
+
+    def _file_of(self, model: str) -> ModelFile:
+        if (file := self.library.models().get(model)) is None:
+            raise BeltsightError(_not_here(model))
+        return file
 
     def _offer_classes(self, file: ModelFile) -> list[str]:
         """A model's classes. They get their number keys before any event has had them."""

@@ -46,7 +46,7 @@ def record_version(
         db.executemany(f"DELETE FROM {table} WHERE model = ?", [[version["model"]] for version in unsent])
     db.execute(
         "INSERT INTO lessons (model, parent, root, file, time_ms, result) VALUES (?, ?, ?, ?, ?, ?)",
-        [model, parent, _family(db, parent)["root"], file, now_ms(), json.dumps(result)],
+        [model, parent, root_of(db, parent), file, now_ms(), json.dumps(result)],
     )
     db.execute("INSERT INTO taught SELECT ?, row, reviewed_ms FROM taught WHERE model = ?", [model, parent])
     learnt = [[model, event["row"], event["reviewed_ms"]] for event in events]
@@ -54,9 +54,18 @@ def record_version(
     return [version["file"] for version in unsent]
 
 
+def record_copy(db: sqlite3.Connection, model: str, parent: str, file: str) -> None:
+    """Note a model that has learnt just what its parent has, and is being sent. It has no result."""
+    values = [model, parent, root_of(db, parent), file, now_ms()]
+    db.execute("INSERT OR IGNORE INTO lessons VALUES (?, ?, ?, ?, ?, 1, 'null')", values)
+    db.execute("INSERT OR IGNORE INTO taught SELECT ?, row, reviewed_ms FROM taught WHERE model = ?", [model, parent])
+
+
 def latest_version(db: sqlite3.Connection, parent: str) -> dict[str, Any] | None:
-    """The newest model that was made from `parent`. It is `stale` if a review that it learnt has since changed."""
-    version = db.execute("SELECT * FROM lessons WHERE parent = ? ORDER BY rowid DESC", [parent]).fetchone()
+    """The newest model that was taught from `parent`. It is `stale` if a review that it learnt has since changed."""
+    version = db.execute(
+        "SELECT * FROM lessons WHERE parent = ? AND result != 'null' ORDER BY rowid DESC", [parent]
+    ).fetchone()
     if version is None:
         return None
     changed = db.execute(
@@ -67,6 +76,11 @@ def latest_version(db: sqlite3.Connection, parent: str) -> dict[str, Any] | None
     return dict(version) | {"result": json.loads(version["result"]), "stale": changed is not None}
 
 
-def _family(db: sqlite3.Connection, model: str) -> dict[str, str]:
+def root_of(db: sqlite3.Connection, model: str) -> str:
+    """The first model of its line of descent."""
     version = db.execute("SELECT root FROM lessons WHERE model = ?", [model]).fetchone()
-    return {"model": model, "root": version["root"] if version else model}
+    return version["root"] if version else model
+
+
+def _family(db: sqlite3.Connection, model: str) -> dict[str, str]:
+    return {"model": model, "root": root_of(db, model)}

@@ -33,6 +33,11 @@ class StationState:
         """The model of each camera."""
         return self.model_state.models if self.model_state else {}
 
+    def still_has(self, camera: str) -> bool:
+        """A camera that was taken out of the station's file leaves its retained status behind."""
+        named = self.model_state and (self.model_state.settings or self.models)
+        return not named or camera in named
+
 
 class Seen(BaseModel, frozen=True):
     """What a person acknowledges: a camera's first `count` gaps or, with no camera, losses up to row `count`."""
@@ -96,10 +101,11 @@ def live_view(db: sqlite3.Connection, problem: str | None, silence_s: Callable[[
                 "name": name,
                 "status": status,
                 "roll": present_roll(db, name, state),
+                "recipe": state.model_state and state.model_state.recipe,
+                "recipes": state.model_state.recipes if state.model_state else [],
                 "heard_ms": state.stats and to_ms(state.stats.time),
                 "warnings": state.stats.warnings if state.stats and status == "online" else [],
-                # A camera that was taken out of the station's file leaves its retained status behind.
-                "cameras": [_camera(state, each, status) for each in state.cameras if each in (state.models or [each])],
+                "cameras": [_camera(state, each, status) for each in state.cameras if state.still_has(each)],
             }
         )
     losses = (

@@ -111,6 +111,32 @@ CREATE TABLE objects (
 -- The latest ids of each topic, in a ring.
 CREATE TABLE object_ids (topic TEXT, slot INTEGER, id TEXT NOT NULL, PRIMARY KEY (topic, slot)) WITHOUT ROWID;
 ALTER TABLE rolls ADD COLUMN sought_objects INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE throughput (
+    station TEXT, camera TEXT, minute_ms INTEGER, model TEXT, seconds REAL NOT NULL, mm REAL NOT NULL,
+    objects INTEGER NOT NULL, PRIMARY KEY (station, camera, minute_ms, model)
+) WITHOUT ROWID;
+
+-- Set-up. A product's `revision` rises with each change to what training reads. Rows name files, and are never reused.
+CREATE TABLE products (row INTEGER PRIMARY KEY AUTOINCREMENT, settings TEXT NOT NULL, revision INTEGER DEFAULT 0);
+CREATE TABLE photos (
+    row INTEGER PRIMARY KEY AUTOINCREMENT, product INTEGER NOT NULL, empty_belt INTEGER NOT NULL, digest TEXT NOT NULL,
+    name TEXT NOT NULL, suffix TEXT NOT NULL, bytes INTEGER NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL,
+    sorted INTEGER NOT NULL, UNIQUE (product, empty_belt, digest)
+);
+-- What a person labels: a whole photo, or the object in `box`. `view` and `marks` belong to its thumbnail.
+CREATE TABLE items (
+    row INTEGER PRIMARY KEY AUTOINCREMENT, photo INTEGER NOT NULL, box TEXT, label TEXT, score REAL,
+    seen INTEGER NOT NULL DEFAULT 0, left_out INTEGER NOT NULL DEFAULT 0, set_aside INTEGER NOT NULL DEFAULT 0,
+    view TEXT NOT NULL, marks TEXT NOT NULL
+);
+CREATE INDEX items_by_photo ON items (photo);
+CREATE TABLE thumbnails (item INTEGER PRIMARY KEY, jpeg BLOB NOT NULL);
+CREATE TRIGGER item_removed AFTER DELETE ON items BEGIN DELETE FROM thumbnails WHERE item = old.row; END;
+CREATE TABLE trained (
+    model TEXT PRIMARY KEY, product INTEGER NOT NULL, revision INTEGER NOT NULL, file TEXT NOT NULL,
+    time_ms INTEGER NOT NULL, result TEXT NOT NULL, sent INTEGER NOT NULL
+);
 """
 
 

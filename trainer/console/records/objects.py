@@ -6,6 +6,7 @@ from edge_runtime.events.messages import ObjectEvent
 from trainer.console.records.database import to_ms
 from trainer.console.records.kinds import MAX_MM
 from trainer.console.records.losses import find_loss, follow_sequence
+from trainer.console.records.throughput import add_throughput
 from trainer.console.rolls.ledger import count_event, roll_of
 
 HOUR_MS = 3_600_000
@@ -31,6 +32,8 @@ def count_object(db: sqlite3.Connection, topic: str, event: ObjectEvent) -> None
         " least_size = min(least_size, :size), most_size = max(most_size, :size)",
         vars(event) | own | {"size": size, "unit": unit},
     )
+    if event.verdict != "not_inspected":
+        add_throughput(db, event.station, event.camera, event.model, time_ms, objects=1)
     if roll != NO_ROLL:
         count_event(db, roll, "object")
     follow_sequence(db, topic, "object", event)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from edge_runtime.events.lines import printable
 from edge_runtime.events.messages import Defect, Event, ObjectEvent, RollEvent, Sample
 from edge_runtime.events.reading import MessageError, parse
-from edge_runtime.events.state import StationStatus, Stats
+from edge_runtime.events.state import CameraStatus, StationStatus, Stats
 from edge_runtime.mqtt.session import Received
 from trainer.console.records.database import Database, as_json, note, now_ms, set_note, to_ms
 from trainer.console.records.kinds import KINDS, place_columns
@@ -14,6 +14,7 @@ from trainer.console.records.labels import index_labels, own_labels
 from trainer.console.records.losses import follow_sequence
 from trainer.console.records.objects import count_object
 from trainer.console.records.previews import Previews
+from trainer.console.records.throughput import follow_camera
 from trainer.console.rolls.ledger import count_event, follow_station, record_roll_event, roll_of
 from trainer.console.rolls.report import grade_changed_rolls
 
@@ -45,6 +46,8 @@ def _store_message(db: sqlite3.Connection, received: Received, previews: Preview
     if not isinstance(message, Event | Sample):
         if not isinstance(message, StationStatus):
             as_json(message.model_dump(mode="json"))
+        if isinstance(message, CameraStatus):
+            follow_camera(db, message)
         db.execute("INSERT OR REPLACE INTO states VALUES (?, ?)", [received.topic, received.payload])
         if isinstance(message, Stats):
             follow_station(db, message)

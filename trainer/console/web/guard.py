@@ -13,6 +13,8 @@ from trainer.console.config import is_loopback
 COOKIE = "beltsight"
 SIGN_IN_PATH = "/api/sign-in"
 MAX_BODY_BYTES = 64 * 1024
+MAX_UPLOAD_BYTES = 64 * 2**20
+_UPLOAD_PATH = re.compile(r"/api/products/\d+/photos")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -47,7 +49,8 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update({name: value for name, value in _HEADERS.items() if name not in headers})
             await send(message)
 
         await (self._check(Request(scope)) or self._app)(scope, receive, send_with_headers)
@@ -67,12 +70,20 @@ class Guard:
             return refusal(401, "Sign in with the console's token, or send it as `Authorization: Bearer TOKEN`.")
         if request.method in ("GET", "HEAD"):
             return None
+        if request.method == "PUT" and _UPLOAD_PATH.fullmatch(path):  # no form can PUT
+            too_large = _is_larger(request, MAX_UPLOAD_BYTES)
+            advice = f"Send a photo of at most {MAX_UPLOAD_BYTES >> 20} MB, with its Content-Length."
+            return refusal(413, advice) if too_large else None
         # A form on another page cannot send this type, and a script there would have to ask first.
         if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             return refusal(415, "Send JSON, with `Content-Type: application/json`.")
-        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        if _is_larger(request, MAX_BODY_BYTES):
             return refusal(413, f"Send a body of at most {MAX_BODY_BYTES} bytes, with its Content-Length.")
         return None
+
+
+def _is_larger(request: Request, limit: int) -> bool:
+    return "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > limit
 
 
 def _has_token(request: Request, token: str) -> bool:

@@ -11,6 +11,7 @@ from trainer.console.learning.frames import Frames
 from trainer.console.learning.teacher import Teacher
 from trainer.console.records.database import Database
 from trainer.console.records.listener import Listener
+from trainer.console.setup.workshop import Workshop
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Parts:
     frames: Frames
     teacher: Teacher
     jobs: Jobs
+    workshop: Workshop
 
 
 async def _parts(request: Request) -> Parts:

@@ -38,22 +38,23 @@ def cancel(console: Console) -> None:
 @api.post("/teach")
 def teach(console: Console, model: Model, wait: Wait = True) -> Response:
     """Teach a model its reviews. No station changes."""
-    return _answer(console.jobs.start("teach", model, lambda job: console.teacher.teach(model, job)), wait)
+    return answer_job(console.jobs.start("teach", model, lambda job: console.teacher.teach(model, job)), wait)
 
 
 @api.post("/push")
 def push(console: Console, parent: Model, model: Model, stations: Stations = None, wait: Wait = True) -> Response:
     """Sign a taught model, and send it to stations that run its parent."""
     send = partial(console.teacher.deployer.push, parent, model, stations)
-    return _answer(console.jobs.start("push", parent, lambda job: send(job.progress)), wait)
+    return answer_job(console.jobs.start("push", parent, lambda job: send(job.progress)), wait)
 
 
 @api.post("/rollback")
 def rollback(console: Console, model: Model, stations: Stations = None, wait: Wait = True) -> Response:
     """Have stations that run a model go back to the one before it."""
     send = partial(console.teacher.deployer.roll_back, model, stations)
-    return _answer(console.jobs.start("rollback", model, lambda job: send(job.progress)), wait)
+    return answer_job(console.jobs.start("rollback", model, lambda job: send(job.progress)), wait)
 
 
-def _answer(job: Job, wait: bool) -> Response:
+def answer_job(job: Job, wait: bool) -> Response:
+    """The job's result, or at once its state."""
     return JSONResponse(job.outcome.result()) if wait else JSONResponse(job.view(), 202)

@@ -7,7 +7,7 @@ from fastapi.responses import JSONResponse
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.events.commands import RollCommand
-from edge_runtime.mqtt.requests import NoAnswerError, command_roll
+from edge_runtime.mqtt.requests import NoAnswerError, choose_recipe, command_roll
 from trainer.console.records.feed import Row
 from trainer.console.records.live import present_roll
 from trainer.console.rolls.four_point import Rules
@@ -40,6 +40,13 @@ def change_roll(console: Console, station: Annotated[str, Body()], command: Roll
     except NoAnswerError as error:
         raise BeltsightError(reason or str(error)) from None
     return Response(event.to_json(), media_type="application/json")
+
+
+@api.post("/recipe")
+def change_recipe(console: Console, station: Annotated[str, Body()], recipe: Annotated[str, Body()]) -> Response:
+    """Have a station use another of its recipes, and wait for it to say that it does."""
+    console.teacher.deployer.state_of(station)
+    return JSONResponse({"recipe": choose_recipe(console.config.broker, station, recipe).recipe})
 
 
 @api.get("/rolls/{row}")

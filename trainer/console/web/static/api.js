@@ -30,6 +30,17 @@ export async function post(path, body) {
   return (await request(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
 }
 
+export async function upload(path, values, file) {
+  const headers = { "Content-Type": "application/octet-stream" };
+  return (await request(`${path}?${query(values)}`, { method: "PUT", headers, body: file })).json();
+}
+
+/** A picture, and the JSON that came with it in the header X-Meters. */
+export async function getMetered(path) {
+  const response = await request(path, { signal: AbortSignal.timeout(READ_TIMEOUT_MS) });
+  return [await createImageBitmap(await response.blob()), JSON.parse(response.headers.get("X-Meters"))];
+}
+
 /** Have the browser save a file. */
 export function download(path, values) {
   Object.assign(document.createElement("a"), { href: `api/${path}?${query(values)}`, download: "" }).click();

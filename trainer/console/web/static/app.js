@@ -7,8 +7,17 @@ import { liveView } from "./live.js";
 import { reportView } from "./report.js";
 import { reviewView } from "./review.js";
 import { rollsView } from "./rolls.js";
+import { setupView } from "./setup/products.js";
+import { thresholdView } from "./threshold.js";
 
-const VIEWS = { live: liveView, review: reviewView, rolls: rollsView, roll: reportView };
+const VIEWS = {
+  live: liveView,
+  review: reviewView,
+  rolls: rollsView,
+  roll: reportView,
+  setup: setupView,
+  threshold: thresholdView,
+};
 const NO_NAMES = { known_stations: [], classes: [], keys: [] };
 const main = document.querySelector("main");
 const polling = new AbortController();

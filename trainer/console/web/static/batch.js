@@ -23,7 +23,12 @@ function drawVerdict({ grade, doubts }) {
     { class: `verdict ${tone}` },
     el("div", {}, el("h2", {}, word), el("p", {}, [MEANINGS[grade.verdict], ...doubts, ...unseen].join(" "))),
     total > 0 &&
-      el("div", { class: "score" }, el("b", {}, percent(good_share)), el("span", {}, `yield of ${count(total, "object")}`)),
+      el(
+        "div",
+        { class: "score" },
+        el("b", {}, percent(good_share)),
+        el("span", {}, `yield of ${count(total, "object")}`),
+      ),
   );
 }
 

@@ -51,7 +51,9 @@ export function preview(event, mayCrop = true) {
 /** Its pixels are then that object alone, cut out of the frame at `picture_box`. */
 export const isOfAnObject = ({ message }) => Boolean(message.object || message.of_an_object);
 
-export const title = (event) => event.labels.join(", ") || (event.kind === "sample" ? "near miss" : "defect");
+export const title = (event) =>
+  (event.labels.join(", ") || (event.kind === "sample" ? "near miss" : "defect")) +
+  (event.message.shadow ? ", by the model in shadow" : "");
 
 export function reviewBadge({ kind, review }) {
   if (!review) return null;

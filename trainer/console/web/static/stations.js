@@ -1,26 +1,70 @@
 // A card for each station, with its cameras and its roll.
 
-import { post } from "./api.js";
-import { ask, badge, el, field, redraw, show, table, toast } from "./dom.js";
+import { post, query } from "./api.js";
+import { ask, badge, el, explained, field, options, problemLine, redraw, show, table, toast } from "./dom.js";
 import { number, percent, sentence } from "./words.js";
 
 const WIDTH_SLACK_MM = 1;
 const TONES = { online: "good", ok: "good", starting: "warn", stopped: "warn", finished: "plain", unknown: "warn" };
-const WORDS = { ok: "Inspecting", stopped: "Stopped", unknown: "State unknown", black: "Black picture" };
+const WORDS = {
+  ok: "Inspecting",
+  stopped: "Stopped",
+  unknown: "State unknown",
+  black: "Black picture",
+  no_model: "No model",
+};
 
 const state = (name) => badge(TONES[name] ?? "bad", WORDS[name] ?? sentence(name));
+
+const recipeChoices = ({ recipe, recipes }, none) => [
+  ...(recipe ? [] : [["", none]]),
+  ...recipes.map((name) => [name, name]),
+];
+
+/** The change takes a press of its own, so that a slip of the wheel or of a key does not change the product. */
+function drawRecipe(station, problem) {
+  if (!station.recipes.length) return null;
+  const onchange = () => (use.hidden = choice.value === (station.recipe ?? ""));
+  const disabled = station.status !== "online";
+  const choice = el("select", { disabled, onchange }, options(recipeChoices(station, "None"), station.recipe));
+  const onclick = explained(problem, async () => {
+    const recipe = choice.value;
+    try {
+      use.disabled = true;
+      await post("recipe", { station: station.name, recipe });
+      toast(`Station ${station.name} now uses recipe ${recipe}.`);
+    } catch (error) {
+      choice.value = station.recipe ?? "";
+      throw error;
+    } finally {
+      [use.disabled, use.hidden] = [false, true];
+    }
+  });
+  const use = el("button", { class: "primary", hidden: true, onclick }, "Change");
+  return [field("Recipe", choice), use, problem];
+}
 
 function startRoll(station) {
   const body = [
     station.roll && el("p", {}, `This ends roll ${station.roll.name}.`),
     field("Roll or batch", el("input", { name: "roll", required: true, maxlength: 128, autocomplete: "off" })),
+    station.recipes.length > 0 &&
+      field(
+        "Recipe",
+        el("select", { name: "recipe" }, options(recipeChoices(station, "Leave it as it is"), station.recipe)),
+      ),
     field(
       "Width in mm, if it is less than the cameras see",
       el("input", { name: "width", type: "number", min: 1, step: "any" }),
     ),
   ];
-  ask(`Start a roll on ${station.name}`, body, "Start", async ({ roll, width }) => {
-    const command = { action: "start", roll: roll.trim() || roll, width_mm: width ? +width : null };
+  ask(`Start a roll on ${station.name}`, body, "Start", async ({ roll, width, recipe }) => {
+    const command = {
+      action: "start",
+      roll: roll.trim() || roll,
+      width_mm: width ? +width : null,
+      recipe: recipe || null,
+    };
     const started = await post("rolls", { station: station.name, command });
     if (started.width_mm > started.inspected_width_mm + WIDTH_SLACK_MM) {
       const seen = number(started.inspected_width_mm);
@@ -41,8 +85,13 @@ function figure(value, title, tone = "") {
 }
 
 function drawObjects({ per_minute, good_share, not_inspected, classes }) {
-  const meanSize = ({ mean_size_mm: mm, mean_size_px: px }) => (mm == null ? `${number(px)} px` : `${number(mm, 1)} mm`);
-  const cells = ([name, each]) => [name === "not_inspected" ? "not inspected" : name, number(each.count), meanSize(each)];
+  const meanSize = ({ mean_size_mm: mm, mean_size_px: px }) =>
+    mm == null ? `${number(px)} px` : `${number(mm, 1)} mm`;
+  const cells = ([name, each]) => [
+    name === "not_inspected" ? "not inspected" : name,
+    number(each.count),
+    meanSize(each),
+  ];
   return [
     el(
       "div",
@@ -71,7 +120,9 @@ function drawCamera(camera) {
       figure(number(camera.not_inspected), "not inspected", camera.not_inspected ? "bad-text" : ""),
     ),
     rates?.objects && drawObjects(rates.objects),
-    el("small", {}, "Model ", el("code", {}, camera.model?.slice(0, 8) ?? "unknown"), latency),
+    camera.state === "no_model"
+      ? el("a", { href: "#setup" }, "It inspects nothing. Set up a product.")
+      : el("small", {}, "Model ", el("code", {}, camera.model?.slice(0, 8) ?? "unknown"), latency),
   );
 }
 
@@ -84,6 +135,15 @@ function drawRoll(station) {
     el("button", { disabled, onclick: () => startRoll(station) }, roll ? "Next roll" : "Start roll"),
   ];
 }
+
+const drawLinks = ({ name: station, cameras }) =>
+  cameras.map((camera) =>
+    el(
+      "a",
+      { href: `#threshold?${query({ station, camera })}` },
+      cameras.length > 1 ? `False alarms of ${camera}` : "False alarms and threshold",
+    ),
+  );
 
 function drawState(station) {
   return [
@@ -106,11 +166,22 @@ export function stationList(onLine) {
   );
   onLine(({ stations }) => {
     for (const station of stations) {
-      if (!cards.has(station.name)) cards.set(station.name, el("article", {}, el("div"), el("footer")));
+      if (!cards.has(station.name))
+        cards.set(
+          station.name,
+          el("article", {}, el("div"), el("div", { class: "recipe" }), el("div", { class: "recipe" }), el("footer")),
+        );
       const card = cards.get(station.name);
       card.className = `card station ${TONES[station.status] ?? "bad"}`;
       redraw(card.firstChild, station, drawState);
-      redraw(card.lastChild, { name: station.name, status: station.status, roll: station.roll }, drawRoll);
+      redraw(
+        card.children[2],
+        { name: station.name, cameras: station.cameras.filter(({ model }) => model).map(({ name }) => name) },
+        drawLinks,
+      );
+      const { name, status, roll, recipe, recipes } = station;
+      redraw(card.children[1], { name, status, recipe, recipes }, (each) => drawRecipe(each, problemLine()));
+      redraw(card.lastChild, { name, status, roll, recipe, recipes }, drawRoll);
     }
     const wanted = stations.length ? stations.map(({ name }) => cards.get(name)) : [none];
     if (wanted.length !== list.children.length || wanted.some((card, index) => card !== list.children[index])) {
