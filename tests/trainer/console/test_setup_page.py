@@ -57,7 +57,7 @@ def begin(page, bare, name, kind):
     page.get_by_label("Name").fill(name)
     page.get_by_label("What the camera sees").select_option(kind)
     button(page, "Begin").click()
-    expect(page.locator("h2")).to_have_text(name)
+    expect(page.locator("main h2")).to_have_text(name)
     page.get_by_label("Kind of model").select_option("texture")
     expect(page.locator(".meters")).to_contain_text("Focus")
 
@@ -139,7 +139,7 @@ def test_a_web_from_a_bare_camera_to_a_caught_hole(page, bare, tmp_path):
     expect(page.locator(".steps")).to_contain_text("It is live on line / top.")
     bare.camera.frames = itertools.chain([simulate_cloth(903, ["hole"])[0]], good_cloth(2000))
     caught = bare.console.wait_for_events(1, label="hole")[0]["message"]
-    assert caught["recipe"] == "<b>twill"
+    assert bare.console.read("live")["stations"][0]["recipe"] == "<b>twill"
     assert caught["place"]["width_mm"] > 0
     button(page, "Go back").click()
     expect(page.locator(".steps")).to_contain_text("line / top inspects nothing")
