@@ -105,24 +105,33 @@ def opening_time(console):
     return title, f"{statistics.median(times):.0f} ms (slowest {max(times):.0f} ms)"
 
 
-def storing_rate(broker, process_console, count):
-    """Events wait at the broker, and are timed from the first that is stored to the last."""
-    messages = roll(Script("burst"), "burst", count, **PICTURE)
+def storing_rate(broker, process_console, messages, count, stored):
+    """Events wait at the broker, and are timed from the first that is stored to the last. `stored` counts them."""
     with Subscriber(broker.config, []) as sender:
         for message in messages:
             sender.send(*message)
     with process_console() as console:
-
-        def stored():
-            newest = console.read("events", station="burst", limit=1)
-            return time.perf_counter(), newest[0]["message"]["sequence"] if newest else 0
-
-        first_s, first = last_s, last = stored()
+        first, first_s = last, last_s = stored(console), time.perf_counter()
         while last < count:
             time.sleep(0.1)
-            last_s, last = stored()
-    size_kb = len(messages[1][1]) / 1000
-    return f"Storing, from Mosquitto, {size_kb:.0f} kB an event", f"{(last - first) / (last_s - first_s):,.0f} events/s"
+            last, last_s = stored(console), time.perf_counter()
+    return f"{(last - first) / (last_s - first_s):,.0f} events/s"
+
+
+def storing_rates(broker, process_console, count):
+    def defects_stored(console):
+        newest = console.read("events", station="burst", limit=1)
+        return newest[0]["message"]["sequence"] if newest else 0
+
+    def objects_counted(console):
+        grades = [console.read(f"rolls/{each['row']}")["grade"] for each in console.read("rolls", search="sorter")]
+        return sum(grade["objects"]["total"] for grade in grades if "objects" in grade)
+
+    defects, sorter = roll(Script("burst"), "burst", count, **PICTURE), Script("sorter")
+    title = f"Storing, from Mosquitto, {len(defects[1][1]) / 1000:.0f} kB an event"
+    yield title, storing_rate(broker, process_console, defects, count, defects_stored)
+    objects = [sorter.object(roll="A") for _ in range(count)]
+    yield "Counting loose objects", storing_rate(broker, process_console, objects, count, objects_counted)
 
 
 def review_to_running(console, camera):
@@ -166,7 +175,7 @@ def main(events, burst, descriptor):
             rows = [*view_times(console, end), opening_time(console)]
             title = f"Last review to new model running (`{descriptor}`, {sum(TRAINING_PHOTOS.values())} photos)"
             rows.append((title, review_to_running(console, camera)))
-        rows.append(storing_rate(broker, process_console, burst))
+        rows += storing_rates(broker, process_console, burst)
     print_table([f"With {events:,} stored events", "Result"], rows)
 
 

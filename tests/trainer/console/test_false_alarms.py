@@ -9,10 +9,10 @@ from tests.support.servers import wait_until
 from tests.support.spot_model import spot_frame
 from tests.support.stations import HandFedCamera, running, station_config, write_model
 from tests.trainer.console.rig import PATIENT_CAMERA
-from tests.trainer.console.test_setup_page import look
 from trainer.console.learning.false_alarms import Run, Scored, advise
 from trainer.demo.cloth import simulate_cloth
 from trainer.demo.mill import chalked_cloth
+from trainer.workflows.line_rate import PlantRate
 
 
 def test_the_rate_is_that_of_the_reviews_over_the_belt_that_was_inspected(console, belt):
@@ -24,30 +24,30 @@ def test_the_rate_is_that_of_the_reviews_over_the_belt_that_was_inspected(consol
     def run():
         return console.read("false-alarms", station="line", camera="top")
 
-    wait_until(lambda: run()["amounts"].get("100 m") == pytest.approx(0.064))
-    assert (run()["unit"], run()["alarms"]) == ("100 m", {"real": 1, "false": 1, "open": 1})
+    wait_until(lambda: run()["amounts"].get("100m") == pytest.approx(0.064))
+    assert (run()["unit"], run()["alarms"]) == ("100m", {"real": 1, "false": 1, "open": 1})
 
 
 def test_advice_waits_for_a_long_run_and_for_answers():
     def advice(metres, *events):
-        run = Run(0, {"100 m": metres / 100, "hour": 1}, [Scored(*each, row) for row, each in enumerate(events)])
-        return advise(run, "100 m", 1, 5, 2)
+        run = Run(0, {"100m": metres / 100, "hour": 1}, [Scored(*each, row) for row, each in enumerate(events)])
+        return advise(run, PlantRate(1, "100m"), 5, 2)
 
     alarms = [(30, True, "real"), (9, True, "false"), (8, True, "open"), (7.01, True, "false"), (6, True, "open")]
-    assert advice(310, *alarms) == {"needed": pytest.approx(3, abs=0.01), "ask": [2], "threshold": None}
+    assert advice(700, *alarms) == {"needed": 3, "ask": [2], "threshold": None}
     alarms[2] = (8, True, "false")
-    assert [advice(metres, *alarms)["threshold"] for metres in (290, 310)] == [None, 7.1]
-    assert advice(310, (9, True, "false"), (4.5, False, "false"), (4.2, False, "false"))["threshold"] == 4.2
+    assert [advice(metres, *alarms)["threshold"] for metres in (290, 310, 700)] == [None, 9, 7.1]
+    assert advice(700, (9, True, "false"), (4.5, False, "false"), (4.2, False, "false"))["threshold"] == 4.2
     assert advice(310)["threshold"] == 5
 
 
-def test_the_advised_threshold_holds_its_rate_on_average():
+def test_the_advised_threshold_holds_its_rate_in_nineteen_runs_of_twenty():
     rng, rates = np.random.default_rng(0), []
-    for _ in range(300):
-        scores = np.sort(rng.exponential(1, 2000))[::-1][:50]  # of 500 m
-        run = Run(0, {"100 m": 5}, [Scored(score, True, "false", 0) for score in scores])
-        rates.append(400 * np.exp(-advise(run, "100 m", 1, 3, 2)["threshold"]))
-    assert 0.85 < np.mean(rates) < 1.05
+    for _ in range(2000):
+        scores = np.sort(rng.exponential(1, 2000))[::-1][:10]  # of 500 m
+        run = Run(0, {"100m": 5}, [Scored(score, True, "false", 0) for score in scores])
+        rates.append(400 * np.exp(-advise(run, PlantRate(1, "100m"), 3, 2)["threshold"]))
+    assert 0.95 <= np.mean(np.array(rates) <= 1) < 0.99
 
 
 def test_a_threshold_is_tried_and_set_on_the_page(page, loom):
@@ -58,7 +58,6 @@ def test_a_threshold_is_tried_and_set_on_the_page(page, loom):
     page.goto(loom.console.url)
     page.get_by_role("link", name="False alarms of top").click()
     expect(page.locator(".steps")).to_contain_text("This rate needs a run of 3.0 hours")
-    look(page, "threshold")
     button(page, "No").click()
     expect(page.locator(".steps")).to_contain_text("1 real defect and 1 false alarm.")
     threshold = int(max(event["message"]["score"] for event in (chalk, hole))) + 1
@@ -94,4 +93,3 @@ def test_a_recipe_is_chosen_on_the_card_or_with_a_roll(page, console, broker, tm
         button(page, "Change").click()
         expect(page.locator(".recipe .problem")).to_contain_text("no recipe called 'satin'")
         expect(choice).to_have_value("plain")
-        look(page, "recipe")

@@ -19,15 +19,6 @@ from trainer.demo.lumps import STEP_PX, SimulatedBelt
 TRAINING_MS = 300_000
 
 
-def look(page, name):
-    for width in (1400, 768):
-        page.set_viewport_size({"width": width, "height": 900})
-        page.evaluate("scrollTo(0, 0)")
-        page.wait_for_timeout(300)
-        page.screenshot(path=f"/tmp/wt/setup-{name}-{width}.png", full_page=True)
-    page.set_viewport_size({"width": 1400, "height": 900})
-
-
 class Conveyor:
     """A simulated live source that shows `frames`, which a test may replace at any time."""
 
@@ -125,7 +116,6 @@ def test_a_web_from_a_bare_camera_to_a_caught_hole(page, bare, tmp_path):
     with page.context.expect_page() as opened:
         page.get_by_role("link", name="Read the report").click()
     expect(opened.value.locator("h1")).to_have_text("Training of <b>twill")
-    opened.value.screenshot(path="/tmp/wt/setup-report.png")
     opened.value.close()
 
     button(page, "Try it in shadow").click()
@@ -133,7 +123,6 @@ def test_a_web_from_a_bare_camera_to_a_caught_hole(page, bare, tmp_path):
     bare.camera.frames = itertools.cycle([simulate_cloth(seed, ["hole"])[0] for seed in (901, 902)])
     assert bare.console.wait_for_events(1, kind="sample")[0]["message"]["shadow"]
     assert not bare.console.read("events")
-    look(page, "web")
     bare.camera.frames = good_cloth(1000)
     button(page, "Go live").click()
     expect(page.locator(".steps")).to_contain_text("It is live on line / top.")
@@ -167,7 +156,6 @@ def test_loose_objects_from_an_empty_belt_to_caught_gangue(page, bare):
         page.locator(".items select").nth(tile).select_option("gangue")
         expect(page.locator(".steps")).to_contain_text(f"gangue {tile + 1} ·")
     train(page)
-    look(page, "objects")
     expect(page.locator(".steps")).to_contain_text("Ready for a trial: it catches 9 of 9 defects")
     button(page, "Go live").click()
     expect(page.locator(".steps")).to_contain_text("It is live on line / top.")
@@ -175,4 +163,3 @@ def test_loose_objects_from_an_empty_belt_to_caught_gangue(page, bare):
     assert bare.console.wait_for_events(1, label="gangue")[0]["message"]["object"]
     page.goto(bare.console.url)
     expect(page.locator(".camera")).to_contain_text("66.7%yield")
-    look(page, "live")

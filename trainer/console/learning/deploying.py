@@ -108,7 +108,7 @@ class Deployer:
         states, answers = self._listener.states(), list[Answer]()
         self._latest = (model, answers)
         for station in progress(targets, "Stations", len(targets)):
-            whole = len(targets[station]) == len(states[station].models)
+            whole = len(targets[station]) == len(states[station].named_cameras)
             for camera in [None] if whole else targets[station]:
                 try:
                     self._check_awake(station)

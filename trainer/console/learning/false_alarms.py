@@ -6,10 +6,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from trainer.console.records.throughput import MINUTE_MS
-from trainer.selection.metrics import CONFIDENCE
+from scipy.stats import poisson
 
-Unit = Literal["100 m", "1,000 objects", "hour"]
+from trainer.console.records.throughput import MINUTE_MS
+from trainer.workflows.line_rate import DOUBT, PlantRate, Unit, run_needed
+
 Outcome = Literal["real", "false", "open"]
 
 MAX_EVENTS = 20_000
@@ -72,7 +73,7 @@ def read_run(db: sqlite3.Connection, station: str, camera: str, model: str) -> R
         f"SELECT total(seconds), total(mm), total(objects) FROM throughput WHERE {own} AND minute_ms >= :since_ms",
         values | {"since_ms": since_ms},
     ).fetchone()
-    amounts: dict[Unit, float] = {"1,000 objects": objects / 1000, "100 m": mm / 100_000, "hour": seconds / 3600}
+    amounts: dict[Unit, float] = {"1000objects": objects / 1000, "100m": mm / 100_000, "hour": seconds / 3600}
     events = [
         Scored(event["score"], event["kind"] == "defect", _outcome(event["review"]), event["row"])
         for event in found
@@ -81,18 +82,18 @@ def read_run(db: sqlite3.Connection, station: str, camera: str, model: str) -> R
     return Run(since_ms, {unit: each for unit, each in amounts.items() if each}, sorted(events, reverse=True))
 
 
-def advise(run: Run, unit: Unit, rate: float, threshold: float, samples_per_minute: float) -> dict[str, Any]:
-    """What it takes to hold `rate` false alarms in each `unit`.
+def advise(run: Run, rate: PlantRate, threshold: float, samples_per_minute: float) -> dict[str, Any]:
+    """What it takes to hold `rate`. Only the highest scores are known, so they are counted, and no tail is fitted.
 
-    `needed` is the least run, in that unit. `ask` has the rows of the events that still need a yes or a no. Once the
+    `needed` is the least run, in the rate's unit. `ask` has the rows of the events that need a yes or a no. Once the
     run is long enough and there are none, `threshold` is the lowest that the run shows to be enough.
     """
-    needed, amount = -math.log(1 - CONFIDENCE) / rate, run.amounts.get(unit, 0)
+    needed, amount = run_needed(rate), run.amounts.get(rate.unit, 0)
     near_misses = [event.score for event in run.events if not event.is_alarm]
     trusted = near_misses[: int(SAMPLED_SHARE * samples_per_minute * 60 * run.amounts.get("hour", 0))]
     lowest = min([threshold, *trusted])
-    # Good product exceeds its k-th highest score k times in such a run, on average.
-    rank = max(1, math.floor(rate * amount))
+    # A run at just that rate would nearly always have had this many false alarms, or more.
+    rank = max(1, int(poisson.ppf(DOUBT, rate.count * amount)))
     doubtful = [event for event in run.events if event.outcome != "real" and event.score >= lowest][:rank]
     ask = [event.row for event in doubtful if event.outcome == "open"]
     enough = _next_step(doubtful[-1].score) if len(doubtful) == rank else lowest

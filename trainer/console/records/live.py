@@ -33,10 +33,10 @@ class StationState:
         """The model of each camera."""
         return self.model_state.models if self.model_state else {}
 
-    def still_has(self, camera: str) -> bool:
-        """A camera that was taken out of the station's file leaves its retained status behind."""
-        named = self.model_state and (self.model_state.settings or self.models)
-        return not named or camera in named
+    @property
+    def named_cameras(self) -> list[str]:
+        """With or without a model. A camera that was taken out of the station's file still has a retained status."""
+        return list(self.model_state.settings or self.models) if self.model_state else []
 
 
 class Seen(BaseModel, frozen=True):
@@ -105,7 +105,9 @@ def live_view(db: sqlite3.Connection, problem: str | None, silence_s: Callable[[
                 "recipes": state.model_state.recipes if state.model_state else [],
                 "heard_ms": state.stats and to_ms(state.stats.time),
                 "warnings": state.stats.warnings if state.stats and status == "online" else [],
-                "cameras": [_camera(state, each, status) for each in state.cameras if state.still_has(each)],
+                "cameras": [
+                    _camera(state, each, status) for each in state.cameras if each in (state.named_cameras or [each])
+                ],
             }
         )
     losses = (

@@ -9,14 +9,13 @@ from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from edge_runtime.frames.repeats import Glimpse, glimpse, is_repeat
-
 from edge_runtime.atomic import write_atomically
 from edge_runtime.errors import BeltsightError, FrameError
 from edge_runtime.events.lines import printable
 from edge_runtime.events.messages import new_id
 from edge_runtime.frames.decode import Frame, read_image
 from edge_runtime.frames.files import IMAGE_SUFFIXES
+from edge_runtime.frames.repeats import Glimpse, glimpse, is_repeat
 from trainer.console.records.database import Database
 from trainer.console.setup.items import add_item
 from trainer.console.setup.products import mark_outdated, read_product

@@ -4,9 +4,9 @@ import json
 import sqlite3
 from typing import Any, Literal, Self
 
-from edge_runtime.config.recipes import RecipeName
 from pydantic import BaseModel, Field, NonNegativeInt, model_validator
 
+from edge_runtime.config.recipes import RecipeName
 from edge_runtime.errors import BeltsightError
 from trainer.console.records.database import NotFoundError, now_ms
 

@@ -1,6 +1,5 @@
 """How unusual each of a product's photos or objects is, before anyone has labelled them. It runs in another process."""
 
-import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -27,12 +26,11 @@ LEAST_SPREAD = 0.05
 """Of a trait, which is a logarithm. Grey objects all have the same colour."""
 
 
-def sort_photos(material: Material, progress: ProgressBar) -> dict[int, list[Sighting]]:
+def sort_photos(material: Material, scratch: Path, progress: ProgressBar) -> dict[int, list[Sighting]]:
     """Score all by a rough model of a few. Those few get the scores that they had while they were held out."""
-    with tempfile.TemporaryDirectory() as folder:
-        model = Path(folder, "rough.onnx")
-        saved = fit(material, sample_of(material.items, ROUGH_GOOD, ROUGH_DEFECTS), model, progress)
-        inspector = Inspector(model)
+    model = scratch / "rough.onnx"
+    saved = fit(material, sample_of(material.items, ROUGH_GOOD, ROUGH_DEFECTS), model, progress)
+    inspector = Inspector(model)
     held_out = {Path(outcome.image).name: outcome.score for outcome in saved.outcomes}
     if inspector.objects is None:
         return _of_each_photo(material, partial(_whole, inspector, held_out), progress)

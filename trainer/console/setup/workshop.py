@@ -1,6 +1,7 @@
 """The jobs of set-up. They have a queue of their own, so that a long training never holds a rollback up."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from edge_runtime.errors import BeltsightError
 from trainer.console.apart import run_apart
@@ -26,7 +27,8 @@ class Workshop:
 
     def sort(self, row: int, job: Job) -> None:
         """Find how unusual each photo is or, for loose objects, each object."""
-        sightings = run_apart(job, sort_photos, self._material(row)[0])
+        with TemporaryDirectory() as scratch:  # a process that is cancelled cannot tidy up
+            sightings = run_apart(job, sort_photos, self._material(row)[0], Path(scratch))
         for photo, found in job.progress(sightings.items(), "Saving", len(sightings)):
             with self._database.writing() as db:  # one at a time, so that recording goes on
                 record_sightings(db, photo, found)

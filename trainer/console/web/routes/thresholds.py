@@ -6,12 +6,13 @@ from fastapi import APIRouter, Body, Query, Response
 from fastapi.responses import JSONResponse
 
 from edge_runtime.config.camera import CameraConfig
-from trainer.console.learning.false_alarms import Unit, advise, read_run
+from trainer.console.learning.false_alarms import advise, read_run
 from trainer.console.records.database import NotFoundError
 from trainer.console.records.feed import read_event
 from trainer.console.records.live import StationState
 from trainer.console.web.parts import Console
 from trainer.console.web.routes.models import Model, Wait, answer_job
+from trainer.workflows.line_rate import PlantRate, Unit
 
 Name = Annotated[str, Body()]
 
@@ -38,7 +39,7 @@ def false_alarms(
     with console.database.reading() as db:
         run = read_run(db, station, camera, model)
         unit = unit if unit in run.amounts else next(iter(run.amounts), "hour")
-        advice = advise(run, unit, rate, threshold, sampled)
+        advice = advise(run, PlantRate(rate, unit), threshold, sampled)
         advice["ask"] = [read_event(db, row) for row in advice["ask"]]
     view = {"model": model, "threshold": threshold, "since_ms": run.since_ms, "amounts": run.amounts, "unit": unit}
     return JSONResponse(view | {"alarms": run.alarms(), "steps": run.steps(), "advice": advice})

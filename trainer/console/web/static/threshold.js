@@ -6,10 +6,16 @@ import { preview, title } from "./picture.js";
 import { count, dateTime, number } from "./words.js";
 
 const UNITS = {
-  "100 m": (amount) => `${number(100 * amount)} m`,
-  "1,000 objects": (amount) => count(Math.round(1000 * amount), "object"),
-  hour: (amount) => (amount < 1 / 60 ? "under a minute" : amount < 2 ? count(Math.round(60 * amount), "minute") : `${number(amount, 1)} hours`),
+  "100m": (amount) => `${number(100 * amount)} m`,
+  "1000objects": (amount) => count(Math.round(1000 * amount), "object"),
+  hour: (amount) =>
+    amount < 1 / 60
+      ? "under a minute"
+      : amount < 2
+        ? count(Math.round(60 * amount), "minute")
+        : `${number(amount, 1)} hours`,
 };
+const NAMES = { "100m": "100 m", "1000objects": "1,000 objects", hour: "hour" };
 const ROOM = 1;
 
 const perUnit = (alarms, amount) => number(alarms / amount, alarms / amount < 10 ? 2 : 0);
@@ -27,7 +33,12 @@ function drawRate({ amounts, alarms, since_ms }) {
   const units = Object.entries(amounts);
   if (!units.length) return el("p", { class: "empty" }, "This model has not inspected anything yet.");
   const figure = ([unit, amount]) =>
-    el("div", {}, el("b", {}, rateOf(alarms, amount)), el("span", {}, `per ${unit}, in a run of ${UNITS[unit](amount)}`));
+    el(
+      "div",
+      {},
+      el("b", {}, rateOf(alarms, amount)),
+      el("span", {}, `per ${NAMES[unit]}, in a run of ${UNITS[unit](amount)}`),
+    );
   return [
     el("div", { class: "figures rates" }, units.map(figure)),
     el(
@@ -77,8 +88,18 @@ export function thresholdView({ params, signal }) {
   });
   const unit = el("select", { onchange: explained(problem, refresh) });
   // Scores run into the hundreds, and the choice lies among the first few, so the slider is logarithmic.
-  const slider = el("input", { type: "range", step: 0.01, "aria-label": "Slider", oninput: () => choose(Math.sinh(+slider.value)) });
-  const typed = el("input", { type: "number", step: 0.1, class: "short", oninput: () => typed.value && choose(+typed.value) });
+  const slider = el("input", {
+    type: "range",
+    step: 0.01,
+    "aria-label": "Slider",
+    oninput: () => choose(Math.sinh(+slider.value)),
+  });
+  const typed = el("input", {
+    type: "number",
+    step: 0.1,
+    class: "short",
+    oninput: () => typed.value && choose(+typed.value),
+  });
   const apply = el("button", { class: "primary", onclick: askToApply });
   let [run, chosen, asked] = [null, null, 0];
 
@@ -136,7 +157,7 @@ export function thresholdView({ params, signal }) {
       ["Real defects caught", ...both((each) => `${number(each.real)} of ${number(known)}`)],
       ["False alarms", ...both((each) => number(each.false))],
       ["Alarms not reviewed", ...both((each) => number(each.open))],
-      [`False alarms per ${per}`, ...both((each) => (amounts[per] ? rateOf(each, amounts[per]) : "–"))],
+      [`False alarms per ${NAMES[per]}`, ...both((each) => (amounts[per] ? rateOf(each, amounts[per]) : "–"))],
     ];
     return [
       table(["In this run", `At ${number(present, 1)}, as it is`, `At ${number(threshold ?? present, 1)}`], rows),
@@ -156,7 +177,7 @@ export function thresholdView({ params, signal }) {
     const [min, max, value] = [least - ROOM, most + ROOM, chosen ?? run.threshold].map(Math.asinh);
     Object.assign(slider, { min, max, value });
     if (document.activeElement !== typed) typed.value = (chosen ?? run.threshold).toFixed(1);
-    const units = Object.keys(run.amounts).map((each) => [each, each]);
+    const units = Object.keys(run.amounts).map((each) => [each, NAMES[each]]);
     redraw(unit, [units, run.unit], () => options(units, run.unit));
     redraw(rate, run, drawRate);
     redraw(advice, run, drawAdvice);
@@ -167,7 +188,11 @@ export function thresholdView({ params, signal }) {
       run.advice.threshold,
       (threshold) =>
         threshold !== null && [
-          el("p", { class: "notice done" }, `By this run, a threshold of ${number(threshold, 1)} holds that rate.`),
+          el(
+            "p",
+            { class: "notice done" },
+            `By this run, a threshold of ${number(threshold, 1)} should hold that rate.`,
+          ),
           el("button", { onclick: () => choose(threshold) }, "Try it below"),
         ],
     );
@@ -203,7 +228,12 @@ export function thresholdView({ params, signal }) {
       asking,
       suggestion,
     ),
-    card("Try another threshold", el("div", { class: "buttons" }, slider, field("Threshold", typed)), outcome, el("div", { class: "buttons" }, apply)),
+    card(
+      "Try another threshold",
+      el("div", { class: "buttons" }, slider, field("Threshold", typed)),
+      outcome,
+      el("div", { class: "buttons" }, apply),
+    ),
   );
   poll(signal, refresh);
   const reviews = el("a", { class: "button", href: `#review?${query({ station })}` }, "Review its alarms");
