@@ -127,9 +127,10 @@ def test_a_web_from_a_bare_camera_to_a_caught_hole(page, bare, tmp_path):
     button(page, "Go live").click()
     expect(page.locator(".steps")).to_contain_text("It is live on line / top.")
     bare.camera.frames = itertools.chain([simulate_cloth(903, ["hole"])[0]], good_cloth(2000))
-    caught = bare.console.wait_for_events(1, label="hole")[0]["message"]
+    (caught,) = bare.console.wait_for_events(1, label="hole")
     assert bare.console.read("live")["stations"][0]["recipe"] == "<b>twill"
-    assert caught["place"]["width_mm"] > 0
+    line = bare.console.read("products/1")["line"]
+    assert (line["model"], line["has_settings"]) == (caught["model"], True)
     button(page, "Go back").click()
     expect(page.locator(".steps")).to_contain_text("line / top inspects nothing")
 
