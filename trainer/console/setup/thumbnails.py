@@ -23,7 +23,7 @@ class Thumbnail(NamedTuple):
 def in_8_bits(frame: Frame) -> Pixels:
     """Grey or BGR, with the camera's whole range."""
     shift = 0 if frame.dtype == np.uint8 else bits_used(frame[..., :3] if frame.ndim == 3 else frame) - 8
-    return np.ascontiguousarray(np.atleast_3d(frame)[..., :3] >> shift, np.uint8)
+    return np.ascontiguousarray(np.right_shift(np.atleast_3d(frame)[..., :3], shift), np.uint8)
 
 
 def thumbnail_of(frame: Frame, box: Box | None = None) -> Thumbnail:

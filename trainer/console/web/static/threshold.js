@@ -54,7 +54,7 @@ function drawAdvice({ advice, amounts, unit }) {
   const [amount, words] = [amounts[unit] ?? 0, UNITS[unit]];
   const time =
     unit !== "hour" && amounts.hour
-      ? ` That is ${UNITS.hour((advice.needed / amount) * amounts.hour)} at this pace.`
+      ? ` It takes ${UNITS.hour((advice.needed / amount) * amounts.hour)} in all at this pace.`
       : "";
   const length = `This rate needs a run of ${words(advice.needed)}, and this one has ${words(amount)}.`;
   return [
