@@ -33,6 +33,11 @@ class StationState:
         """The model of each camera."""
         return self.model_state.models if self.model_state else {}
 
+    @property
+    def named_cameras(self) -> list[str]:
+        """With or without a model. A camera that was taken out of the station's file still has a retained status."""
+        return list(self.model_state.settings or self.models) if self.model_state else []
+
 
 class Seen(BaseModel, frozen=True):
     """What a person acknowledges: a camera's first `count` gaps or, with no camera, losses up to row `count`."""
@@ -96,10 +101,13 @@ def live_view(db: sqlite3.Connection, problem: str | None, silence_s: Callable[[
                 "name": name,
                 "status": status,
                 "roll": present_roll(db, name, state),
+                "recipe": state.model_state and state.model_state.recipe,
+                "recipes": state.model_state.recipes if state.model_state else [],
                 "heard_ms": state.stats and to_ms(state.stats.time),
                 "warnings": state.stats.warnings if state.stats and status == "online" else [],
-                # A camera that was taken out of the station's file leaves its retained status behind.
-                "cameras": [_camera(state, each, status) for each in state.cameras if each in (state.models or [each])],
+                "cameras": [
+                    _camera(state, each, status) for each in state.cameras if each in (state.named_cameras or [each])
+                ],
             }
         )
     losses = (

@@ -101,6 +101,42 @@ UPDATE classes SET key = NULL WHERE key > 9;
 
 -- By the console's clock, every event up to `last_row` had been stored at `time_ms`.
 CREATE TABLE arrivals (last_row INTEGER PRIMARY KEY, time_ms INTEGER NOT NULL);
+
+-- Loose objects, added up. `roll` is 0 outside any, `label` is an object's first or empty, and `unit` is mm or px.
+CREATE TABLE objects (
+    roll INTEGER, station TEXT, camera TEXT, hour_ms INTEGER, model TEXT, verdict TEXT, label TEXT, unit TEXT,
+    count INTEGER NOT NULL, total_size REAL NOT NULL, least_size REAL NOT NULL, most_size REAL NOT NULL,
+    PRIMARY KEY (roll, station, camera, hour_ms, model, verdict, label, unit)
+) WITHOUT ROWID;
+-- The latest ids of each topic, in a ring.
+CREATE TABLE object_ids (topic TEXT, slot INTEGER, id TEXT NOT NULL, PRIMARY KEY (topic, slot)) WITHOUT ROWID;
+ALTER TABLE rolls ADD COLUMN sought_objects INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE throughput (
+    station TEXT, camera TEXT, minute_ms INTEGER, model TEXT, seconds REAL NOT NULL, mm REAL NOT NULL,
+    objects INTEGER NOT NULL, PRIMARY KEY (station, camera, minute_ms, model)
+) WITHOUT ROWID;
+
+-- Set-up. A product's `revision` rises with each change to what training reads. Rows name files, and are never reused.
+CREATE TABLE products (row INTEGER PRIMARY KEY AUTOINCREMENT, settings TEXT NOT NULL, revision INTEGER DEFAULT 0);
+CREATE TABLE photos (
+    row INTEGER PRIMARY KEY AUTOINCREMENT, product INTEGER NOT NULL, empty_belt INTEGER NOT NULL, digest TEXT NOT NULL,
+    name TEXT NOT NULL, suffix TEXT NOT NULL, bytes INTEGER NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL,
+    sorted INTEGER NOT NULL, UNIQUE (product, empty_belt, digest)
+);
+-- What a person labels: a whole photo, or the object in `box`. `view` and `marks` belong to its thumbnail.
+CREATE TABLE items (
+    row INTEGER PRIMARY KEY AUTOINCREMENT, photo INTEGER NOT NULL, box TEXT, label TEXT, score REAL,
+    seen INTEGER NOT NULL DEFAULT 0, left_out INTEGER NOT NULL DEFAULT 0, set_aside INTEGER NOT NULL DEFAULT 0,
+    view TEXT NOT NULL, marks TEXT NOT NULL
+);
+CREATE INDEX items_by_photo ON items (photo);
+CREATE TABLE thumbnails (item INTEGER PRIMARY KEY, jpeg BLOB NOT NULL);
+CREATE TRIGGER item_removed AFTER DELETE ON items BEGIN DELETE FROM thumbnails WHERE item = old.row; END;
+CREATE TABLE trained (
+    model TEXT PRIMARY KEY, product INTEGER NOT NULL, revision INTEGER NOT NULL, file TEXT NOT NULL,
+    time_ms INTEGER NOT NULL, result TEXT NOT NULL, sent INTEGER NOT NULL
+);
 """
 
 
