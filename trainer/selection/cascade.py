@@ -22,6 +22,8 @@ GATE = "cascade.gate"
 """The name of the initializer that holds the gate."""
 FADE = 0.1
 """The second stage takes over within this much above the gate, so that no rounding makes a score jump."""
+ECHO = 0.2
+"""DINOv2's attention carries a gross defect to far cells of its window, by up to this share of its score."""
 WORK_COST = 0.06
 """The share of defects that the second stage would have to add to be worth running on every window."""
 
@@ -74,6 +76,17 @@ class Cascade:
             return first
         shares = self.second_shares(table.per_window(first), table.window_copy)[table.cell_window]
         return first + shares * (self.second.score(table, evidence) - first)
+
+
+def without_echoes(first: Features, second: Features) -> Features:
+    """One window's `second` scores, less what may be echoes of their peak, unless the `first` show that too."""
+    return np.asarray(np.minimum(second, np.maximum(first, second - ECHO * (second.max() - second))))
+
+
+def add_without_echoes(graph: Graph, first: str, second: str) -> str:
+    """The ONNX form of `without_echoes`."""
+    echo = graph.op("Mul", graph.op("Sub", graph.op("ReduceMax", second), second), ECHO)
+    return graph.op("Min", second, graph.op("Max", first, graph.op("Sub", second, echo)))
 
 
 def most_doubtful(windows: int) -> int:

@@ -16,7 +16,7 @@ from trainer.graph import Graph, Tensor
 from trainer.scorers.base import Key, Scorer, WindowGraph
 from trainer.scorers.suppression import Suppression, add_suppress, suppress
 from trainer.scorers.type_classifier import TypeClassifier
-from trainer.selection.cascade import Cascade, add_lane_step
+from trainer.selection.cascade import Cascade, add_lane_step, add_without_echoes, without_echoes
 from trainer.selection.fusion import Fusion, Stack
 from trainer.selection.model import Judgement, Model, add_best_label, add_projection_output
 from trainer.selection.threshold import AreaRule
@@ -115,7 +115,7 @@ class Detector(Model):
             return scores, np.zeros(len(scores))
         shares = self.cascade.second_shares(scores.max(axis=(1, 2)))
         for doubtful in np.flatnonzero(shares).tolist():
-            second = self._fused(self.cascade.second, windows[doubtful], grid)
+            second = without_echoes(scores[doubtful], self._fused(self.cascade.second, windows[doubtful], grid))
             scores[doubtful] += shares[doubtful] * (second - scores[doubtful])
         return scores, shares
 
@@ -201,6 +201,7 @@ class Detector(Model):
             stacks = [(keys, body.op("Gather", x, place)) for keys, x in screened.stacks]
             stacks += fusion.add_standardised(window, self._of_stage(second=True))
             scores = _add_fused(body, fusion, stacks, [body.op("Gather", x, place) for x in screened.kept], grid)
+            scores = add_without_echoes(body, body.op("Gather", screened.scores, place), scores)
             return [(scores, "f"), (self.types[1].add_class_scores(window), "f")]
 
         return windows.add_loop(graph, graph.op("Gather", numbers, doubtful), per_window)

@@ -69,6 +69,14 @@ def test_the_default_finds_and_names_defects(default):
     assert alarms(inspector, map(new_cloth, range(20))) <= 1
 
 
+def test_a_gross_defect_has_no_echo_and_hides_no_other(default):
+    inspector = default[1].inspector
+    assert [len(inspector.inspect(new_cloth(number, "hole")).regions) for number in range(20)] == [1] * 20
+    assert (
+        sum({"hole", "stain"} <= set(inspector.inspect(new_cloth(n, "hole", "stain")).labels) for n in range(10)) >= 8
+    )
+
+
 def test_plain_product_is_mostly_cleared_by_the_first_stage_and_a_defect_is_not(default):
     frame = new_cloth(0, size=(2048, 1024))
     frame[100:106, 1400:1406] = 35
