@@ -8,6 +8,7 @@ from pathlib import Path
 
 from edge_runtime.config.broker import BrokerConfig
 from edge_runtime.config.camera import CameraConfig
+from edge_runtime.config.recipes import RecipeConfig, RecipeRegisterConfig
 from edge_runtime.config.station import (
     MonitoringConfig,
     RejectConfig,
@@ -38,6 +39,16 @@ def test_the_station_file_is_valid_and_every_key_is_explained(tmp_path):
     assert {key for key in keys if f"`{key}`" not in page} == set()
 
 
+def test_the_recipes_are_valid_and_every_key_is_explained(tmp_path):
+    rest = '[broker]\nurl = "mqtt://127.0.0.1:1"\n[cameras.top]\nsource = "usb:0"\n'
+    (tmp_path / "station.toml").write_text(blocks("recipes.md", "toml")[0] + rest)
+    assert load_station_file(tmp_path / "station.toml").recipes["satin"].settings_for("top")["threshold"] == 5.5
+    page = (DOCS / "recipes.md").read_text()
+    assert [
+        key for key in RecipeConfig.model_fields | RecipeRegisterConfig.model_fields if f"`{key}`" not in page
+    ] == []
+
+
 def test_the_sample_event_and_flow_are_well_formed():
     event, flow = blocks("mqtt.md", "json")
     assert parse("beltsight/loom-7/top/defect", event.encode()).place.length_mm == 12
@@ -57,10 +68,12 @@ def test_the_mosquitto_commands_work(tmp_path):
     camera = HandFedCamera()
     with Mosquitto(tmp_path) as broker, Collector(broker.config) as collector:
         lines = "".join(blocks("mqtt.md", "sh")).replace("1883", str(broker.port)).splitlines()
-        subscribe, start, end = (shlex.split(line) for line in lines if line.startswith("mosquitto"))
-        config = station_config(tmp_path, broker.url, station="loom-7")
+        subscribe, choose, start, end = (shlex.split(line) for line in lines if line.startswith("mosquitto"))
+        config = station_config(tmp_path, broker.url, station="loom-7", recipes={"twill": {}})
         with running(config, top=camera), Process(subscribe, tmp_path / "sub.log") as subscriber:
             collector.wait_for_status("loom-7", "online")
+            subprocess.run(choose, check=True)
+            wait_until(lambda: "order-88" in str(collector.all("model/state")))
             subprocess.run(start, check=True)
             wait_until(lambda: camera.show(spot_frame(SPOT, seed=None)) or '"roll":"R-1042"' in subscriber.output)
             subprocess.run(end, check=True)
