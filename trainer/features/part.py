@@ -18,7 +18,7 @@ from trainer.features.pose import COARSE, Picture, Pose, Reference, appearances,
 from trainer.features.table import at_most
 from trainer.progress import in_parallel, silent
 
-MAX_PHOTOS = 40
+MAX_PHOTOS, REPEAT_PHOTOS = 40, 10
 LEAST_SIDE = 32
 THUMBNAIL, LARGEST_THUMBNAIL, REFERENCE = 128, 288, 100
 """The usual and the greatest length of a thumbnail, and the length that a part should have in it."""
@@ -201,7 +201,9 @@ def _congealed(seed: Picture, pictures: list[Picture], turn: float) -> _Aligned:
 
 def _has_layout(aligned: _Aligned) -> bool:
     """Whether the photos are more like each other than like their own shifted copies, which a surface's are not."""
-    repeats = repetition(layout(aligned.mean))
+    # A poor alignment blurs a pattern out of the mean, but not out of each photo.
+    own = float(np.median([repetition(layout(picture)) for picture in aligned.pictures[:REPEAT_PHOTOS]]))
+    repeats = max(repetition(layout(aligned.mean)), own)
     return repeats < REPEATS and _likeness(aligned)[0] > max(repeats, LAYOUT_SHARE)
 
 
