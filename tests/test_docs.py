@@ -12,7 +12,7 @@ from edge_runtime.commands import main
 from tests.support.cloth import beltsight, require_weights
 from tests.support.programs import BELTSIGHT
 from tests.support.servers import Process, wait_until
-from trainer.backbones.weights import MOBILENET
+from trainer.backbones.weights import DINOV2_SMALL, MOBILENET
 from trainer.demo.cloth import save_cloth_photos
 
 ROOT = Path(__file__).parents[1]
@@ -38,6 +38,7 @@ def run_python(page, folder):
 @pytest.fixture
 def workplace(tmp_path, monkeypatch):
     require_weights(MOBILENET)
+    require_weights(DINOV2_SMALL)
     save_cloth_photos(tmp_path / "photos", {"good": 8, "hole": 2}, seed=32)
     save_cloth_photos(tmp_path / "new-photos", {"good": 10, "hole": 1}, seed=5000)
     monkeypatch.chdir(tmp_path)

@@ -14,7 +14,7 @@ from tests.support.aarch64 import emulated_python
 from tests.support.cloth import beltsight, require_weights
 from tests.support.programs import require_program
 from tests.support.servers import Process, wait_until
-from trainer.backbones.weights import MOBILENET
+from trainer.backbones.weights import DINOV2_SMALL, MOBILENET
 from trainer.demo.cloth import save_cloth_photos
 from trainer.workflows.train import Settings, train
 
@@ -103,6 +103,7 @@ def new_photos(tmp_path_factory):
 def current_models(cloth_photos, cloth_model, tmp_path_factory):
     """A `texture` model and a default one, both trained by the development install."""
     require_weights(MOBILENET)
+    require_weights(DINOV2_SMALL)
     default = tmp_path_factory.mktemp("model") / "default.onnx"
     train(cloth_photos, default, Settings())
     return [cloth_model, default]
@@ -158,6 +159,7 @@ def oldest(source, tmp_path_factory):
 
 def test_the_oldest_libraries_train_and_inspect(oldest, cloth_photos, new_photos, broker):
     require_weights(MOBILENET)
+    require_weights(DINOV2_SMALL)
     for name, options in {"old-texture.onnx": ["--descriptor", "texture"], "old-default.onnx": []}.items():
         oldest.output("train", cloth_photos, "-o", name, *options)
         oldest.assert_inspects(oldest.folder / name, new_photos, broker)

@@ -1,6 +1,6 @@
 """What `train`, `calibrate` and `teach` catch when a tenth of the good photos are defects, at the default settings.
 
-    python -m tests.benchmarks.strays CASES [--split development]
+    python -m tests.benchmarks.strays CASES [--split development] [--draws N]
 
 The strays, and the good photos for `calibrate` and `teach`, are those of the train split that a draw does not use.
 """
@@ -71,10 +71,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", type=Path)
     parser.add_argument("--split", choices=["test", "development"], default="test")
+    parser.add_argument("--draws", type=int, help="Use only the first so many.")
     arguments = parser.parse_args()
     cases, results = [case for case in find_cases(arguments.cases) if case.has_good], defaultdict(dict)
     for case in cases:
-        for number in range(len(case.draws)):
+        for number in range(len(case.draws[: arguments.draws])):
             with tempfile.TemporaryDirectory() as scratch:
                 for row, figures in measure_draw(case, number, arguments.split, Path(scratch)):
                     results[row].setdefault(case.name, []).append(figures)
