@@ -76,7 +76,7 @@ def _on_detector(figures: Figures, summary: TrainingSummary) -> Verdict:
         return Verdict(False, "its good photos are nearly alike, so its threshold is a wide guess.", step)
     if not caught.total:
         step = "Photograph some real defects, and run `beltsight evaluate` on them."
-        return Verdict(True, f"{finding} No real defect was among the photos.", step)
+        return Verdict(True, f"{finding} It had too few real defects to measure what it catches.", step)
     if figures.correct and _falls_short(figures.correct):
         finding += f" It names only {_counted(figures.correct)} correctly."
         return Verdict(True, finding, "If the names matter, `beltsight teach` more examples of each type.")

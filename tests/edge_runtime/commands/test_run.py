@@ -58,7 +58,7 @@ def test_a_folder_gives_one_event_for_each_defective_frame(tmp_path, broker, col
     assert [event["sequence"] for event in events] == list(range(1, 31))
     first = events[0]
     design = {"schema", "id", "sequence", "station", "camera", "frame", "time", "model"}
-    assert set(first) == set(lines[0]) | design | {"picture", "picture_box"}
+    assert set(first) == set(lines[0]) | design | {"action", "picture", "picture_box"}
     assert (first["schema"], first["frame"], first["model"]) == (1, 2, inspector.model_id)
     assert abs(datetime.fromisoformat(first["time"]) - datetime.now(UTC)) < timedelta(minutes=5)
     assert cv2.imdecode(np.frombuffer(base64.b64decode(first["picture"]), np.uint8), 0).max() > 240
