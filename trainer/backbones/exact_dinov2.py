@@ -15,7 +15,7 @@ from trainer.backbones.grid import CELL
 from trainer.backbones.weights import Weights
 from trainer.graph import Graph
 
-_BASIS = (dct(np.eye(WIDTH), norm="ortho") * (np.arange(WIDTH) > 0)).astype(np.float32)
+_BASIS = dct(np.eye(WIDTH), norm="ortho") * (np.arange(WIDTH) > 0)
 """Cosines without the constant one. They centre a token, and spread its few large channels before it is rounded."""
 _QUERY_GAIN = 8.0
 """Queries are this much smaller than keys, so they are enlarged to suit the same grid."""
@@ -32,7 +32,7 @@ class ExactDinoV2(DinoV2):
 
     def __init__(self, graph: Graph, weights: Weights, channels: int) -> None:
         super().__init__(graph, _turned(weights), channels)
-        self._last_norm = graph.constant(_BASIS.T * weights["norm.weight"] * WIDTH**0.5)
+        self._last_norm = graph.constant((_BASIS.T * weights["norm.weight"] * WIDTH**0.5).astype(np.float32))
 
     def _embedded(self, image: str, usual_side: int) -> tuple[str, str]:
         graph, (kernel, bias) = self._graph, self._embedding
@@ -95,7 +95,10 @@ class ExactDinoV2(DinoV2):
 
 
 def _turned(weights: Weights) -> Weights:
-    """The same network with its tokens in _BASIS, and with the blocks' norms and scales in their matrices."""
+    """The same network with its tokens in _BASIS, and with the blocks' norms and scales in their matrices.
+
+    The products are in float64, so that the weights do not depend on the processor or on its number of threads.
+    """
     turned = dict(weights)
     for name in ("cls_token", "pos_embed", "patch_embed.proj.bias"):
         turned[name] = weights[name] @ _BASIS
@@ -106,8 +109,8 @@ def _turned(weights: Weights) -> Weights:
             gain = np.repeat(np.array([_QUERY_GAIN, 1, 1], "f"), WIDTH) if half == 1 else np.ones(1, "f")
             matrix, bias = (weights[f"{block}.{first}.{part}"] for part in ("weight", "bias"))
             turned[f"{block}.{first}.weight"] = gain[:, None] * matrix @ (scale[:, None] * _BASIS * WIDTH**0.5)
-            turned[f"{block}.{first}.bias"] = gain * (bias + matrix @ shift)
+            turned[f"{block}.{first}.bias"] = gain * (bias + matrix @ shift.astype(np.float64))
             back = _BASIS.T * weights[f"{block}.ls{half}.gamma"]
             turned |= {name: back @ weights[name] for name in (f"{block}.{last}.weight", f"{block}.{last}.bias")}
             turned[f"{block}.ls{half}.gamma"] = np.ones(1, "f")
-    return turned
+    return {name: values.astype(np.float32, copy=False) for name, values in turned.items()}
