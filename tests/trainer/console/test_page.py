@@ -76,7 +76,7 @@ def test_a_roll_is_started_ended_graded_and_printed(page, console, belt):
     button(page, "End roll").click()
     page.get_by_role("dialog").get_by_role("button", name="End").click()
     expect(page.locator(".verdict h2")).to_have_text("Pass")
-    expect(page.locator(".score b")).to_have_text("30.62")  # 3 points on 12.8 m of cloth that is 640 mm wide
+    expect(page.locator(".score b")).to_have_text("20.41")  # 2 points for 80 mm, on 12.8 m of cloth that is 640 mm wide
     expect(page.locator(".map .mark")).to_have_count(1)
 
     button(page, "Rules").click()

@@ -29,6 +29,9 @@ export function redraw(element, data, draw) {
   shown.set(element, text);
 }
 
+/** Have the next `redraw` draw the element, because its user has changed what it shows. */
+export const forget = (element) => shown.delete(element);
+
 /** Keep one child for each item, and leave alone those whose item has not changed, so that no click is lost. */
 export function redrawEach(element, items, draw) {
   const old = new Map([...element.children].map((child) => [shown.get(child), child]));

@@ -1,7 +1,7 @@
 // A card for each station, with its cameras and its roll.
 
 import { post, query } from "./api.js";
-import { ask, badge, el, explained, field, options, problemLine, redraw, show, table, toast } from "./dom.js";
+import { ask, badge, el, explained, field, forget, options, problemLine, redraw, show, table, toast } from "./dom.js";
 import { number, percent, sentence } from "./words.js";
 
 const WIDTH_SLACK_MM = 1;
@@ -32,6 +32,7 @@ function drawRecipe(station, problem) {
     try {
       use.disabled = true;
       await post("recipe", { station: station.name, recipe });
+      forget(choice.closest(".recipe"));
       toast(`Station ${station.name} now uses recipe ${recipe}.`);
     } catch (error) {
       choice.value = station.recipe ?? "";
