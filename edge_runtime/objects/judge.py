@@ -47,6 +47,7 @@ class ObjectJudge:
             return Look(Inspection(verdict="good", labels=found.labels, score=found.score, regions=[]), own)
         # An object is of one kind all over, so a place that looks like no class says less than one that does.
         labels = [label for label in found.labels if label != UNKNOWN and not is_foreign] or [UNKNOWN]
+        labels = labels if self.spec.shaped else labels[:1]
         score = max(found.score, self._info.threshold) if is_foreign else found.score
         regions = [Region(box=box, label=labels[0], score=score)]
         if self.spec.shaped and found.regions and not is_foreign:
