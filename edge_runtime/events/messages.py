@@ -102,6 +102,8 @@ class Defect(Judged, Event):
     """beltsight/STATION/CAMERA/defect: a defective frame or, where the belt is followed, one physical defect."""
 
     place: Place | None = None
+    mm_per_pixel: float | None = None
+    """The camera's scale, if it has one."""
     object: str | None = None
     """For a loose object, the id of its `object` event. The picture is then that object alone."""
     action: Action | None = None

@@ -134,10 +134,10 @@ class Defects:
         action: Action,
         object_id: str | None = None,
     ) -> None:
-        tally = self._progress.tally
-        place = self.place(sighting.extent, sighting.edge_mm) if self._camera.mm_per_pixel else None
+        tally, scale = self._progress.tally, self._camera.mm_per_pixel
+        place = self.place(sighting.extent, sighting.edge_mm) if scale else None
         self._findings.append(
-            DefectFound(self._name, tally.roll, event_id, result, verdict, own, place, object_id, action)
+            DefectFound(self._name, tally.roll, event_id, result, verdict, own, place, object_id, action, scale)
         )
         tally.defects += 1
         self.count += 1

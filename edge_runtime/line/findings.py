@@ -25,6 +25,7 @@ class DefectFound:
     place: Place | None
     object_id: str | None = None
     action: Action = "reject"
+    mm_per_pixel: float | None = None
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ class Writer:
             case DefectFound():
                 defect = Defect(
                     place=finding.place,
+                    mm_per_pixel=finding.mm_per_pixel,
                     object=finding.object_id,
                     action=finding.action,
                     **self._judged(finding, finding.id, finding.inspection),

@@ -80,14 +80,11 @@ def _has_standing_neighbour(db: sqlite3.Connection, frames: Frames, event: Recor
     place, regions = event["message"].get("place", {}), event["message"]["regions"]
     if "along_mm" not in place or not regions or _is_of_an_object(event["message"]):
         return False
-    mm_per_pixel = max(place["length_mm"], place["width_mm"]) / max(*regions[0]["box"][2:], 1)
     height, width = read_image(frames.path(event)).shape[:2]
     x, y, w, h = regions[0]["box"]
-    # The event does not say which way the belt runs. Its size tells the axis, unless its box is square.
-    axes = [(y, h, height)] * (abs(h * mm_per_pixel - place["length_mm"]) < mm_per_pixel)
-    axes += [(x, w, width)] * (abs(w * mm_per_pixel - place["length_mm"]) < mm_per_pixel)
-    margins = (max(start, side - start - size) for start, size, side in axes)
-    reach_mm = max(margins, default=max(height, width)) * mm_per_pixel
+    # In a stored event without a scale, the place is the box.
+    mm_per_pixel = event["message"].get("mm_per_pixel") or max(place["length_mm"], place["width_mm"]) / max(w, h, 1)
+    reach_mm = max(x + w, width - x, y + h, height - y) * mm_per_pixel  # whichever way the belt runs
     neighbours = db.execute(
         "SELECT review, along_mm, length_mm FROM (SELECT * FROM events INDEXED BY events_by_station"
         " WHERE kind = 'defect' AND station = :station AND time_ms <= :until_ms ORDER BY time_ms DESC LIMIT :limit)"
