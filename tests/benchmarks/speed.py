@@ -35,7 +35,7 @@ from trainer.workflows.train import Settings, train
 
 DESCRIPTORS = ("balanced", "accurate", "fast", "texture")
 SMALL, WIDE, LARGE = (256, 256), (4096, 256), (2560, 1920)
-ROUNDS, ROUND_S = 9, 0.1
+ROUNDS, ROUND_S = 3, 0.3
 GOOD_FRAMES = {SMALL: 64, WIDE: 4, LARGE: 1}
 """A cascade's time differs from window to window, so it is averaged over so many frames."""
 PEAK_MEMORY = (
