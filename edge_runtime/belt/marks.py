@@ -6,17 +6,22 @@ from numpy.typing import NDArray
 
 from edge_runtime.frames.prepare import Box, Pixels
 
-SURROUNDINGS = 96
+SURROUNDINGS = (96, 384)
+"""How far around a region to look: first nearby, and then farther if the mark runs on."""
 LARGEST_REGION = 512
 """Beyond this many pixels a side, a cell more or less makes no difference."""
 BLURS = (0.7, 1.4, 2.8, 5.6)
 NEARLY = 0.8
 """Blur widens a mark. So the least is used that makes it plain, or this nearly as plain as any blur does."""
 FAINT, PLAIN, NOISE = 3, 6, 1.5
-"""In standard deviations of the surroundings. A plain mark is believed even if it is far smaller than its region."""
-HALO = 32
-SHARP_OUTLINE, SOFT_OUTLINE, CORE = 0.5, 0.35, 0.7
+"""In standard deviations of the surroundings."""
+FAINT_HALO, PLAIN_HALO = 32, 64
+"""By how many pixels a region may be longer than the mark that accounts for it. A plain mark may also run on."""
+OUTLINE, CORE = 0.4, 0.7
 """Shares of the mark's peak."""
+_SAMPLE = np.s_[::4, ::4]
+
+Contrast = NDArray[np.float32]
 
 
 def measure(pixels: Pixels, region: Box, bounds: Box) -> Box:
@@ -25,33 +30,42 @@ def measure(pixels: Pixels, region: Box, bounds: Box) -> Box:
     It is the region itself if no such mark accounts for that, as with a fault of the weave, or if it fills `bounds`,
     which is where the product lies.
     """
-    x, y, width, height = region
-    left, top = max(bounds[0], x - SURROUNDINGS), max(bounds[1], y - SURROUNDINGS)
-    right, bottom = np.minimum(np.add(bounds[:2], bounds[2:]), (x + width + SURROUNDINGS, y + height + SURROUNDINGS))
-    around = pixels[top:bottom, left:right]
-    is_surrounded = left <= x < right and top <= y < bottom and 2 * width * height <= around[..., 0].size
-    if max(width, height) > LARGEST_REGION or not is_surrounded:
+    start, end = np.array(region[:2]), np.add(region[:2], region[2:])
+    first, last, mark = np.array(bounds[:2]), np.add(bounds[:2], bounds[2:]), region
+    if max(region[2:]) > LARGEST_REGION or not ((first <= start) & (start < last)).all():
         return region
-    inside = np.s_[y - top : y - top + height, x - left : x - left + width]
-    grey = (cv2.cvtColor(around, cv2.COLOR_BGR2GRAY) if around.shape[2] == 3 else around[..., 0]).astype(np.float32)
+    for reach in SURROUNDINGS:
+        low, high = np.maximum(first, start - reach), np.minimum(last, end + reach)
+        inside = np.zeros((high - low)[::-1], bool)
+        inside[start[1] - low[1] : end[1] - low[1], start[0] - low[0] : end[0] - low[0]] = True
+        if inside[_SAMPLE].mean() > 0.75 or not (found := _mark(pixels[low[1] : high[1], low[0] : high[0]], inside)):
+            return mark
+        mark = found[0] + int(low[0]), found[1] + int(low[1]), found[2], found[3]
+        if not ((mark[:2] == low) & (low > first) | (np.add(mark[:2], mark[2:]) == high) & (high < last)).any():
+            break
+    return mark
+
+
+def _mark(pixels: Pixels, inside: NDArray[np.bool_]) -> Box | None:
+    """The box around the mark that accounts for the pixels `inside`, if there is one."""
+    grey = (cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY) if pixels.shape[2] == 3 else pixels[..., 0]).astype(np.float32)
     contrasts = [_contrast(grey, blur, inside) for blur in BLURS]
     peaks = np.array([contrast[inside].max() for contrast in contrasts])
     if peaks.max() < FAINT:
-        return region
+        return None
     finest = int(np.argmax(peaks >= min(NEARLY * peaks.max(), PLAIN)))
     contrast, peak = contrasts[finest], peaks[finest]
-    outline = max(NOISE, peak * (SHARP_OUTLINE if BLURS[finest] < 2 else SOFT_OUTLINE))
-    groups = cv2.connectedComponents((contrast > outline).astype(np.uint8))[1]
-    own = np.isin(groups, np.unique(groups[inside][contrast[inside] > CORE * peak]))
-    x, y, own_width, own_height = cv2.boundingRect(own.astype(np.uint8))
-    if peaks.max() < PLAIN and max(own_width, own_height) < max(width, height) - HALO:
-        return region
-    return left + x, top + y, own_width, own_height
+    groups = cv2.connectedComponents((contrast > max(NOISE, OUTLINE * peak)).astype(np.uint8))[1]
+    own = np.isin(groups, np.unique(groups[inside & (contrast > CORE * peak)]))
+    (x, y, width, height), region = (cv2.boundingRect(mask.astype(np.uint8)) for mask in (own, inside))
+    halo = max(region[2:]) - max(width, height)
+    is_believed = halo <= PLAIN_HALO if peaks.max() >= PLAIN else abs(halo) <= FAINT_HALO
+    return (x, y, width, height) if is_believed else None
 
 
-def _contrast(grey: NDArray[np.float32], blur: float, inside: tuple[slice, slice]) -> NDArray[np.float32]:
+def _contrast(grey: Contrast, blur: float, inside: NDArray[np.bool_]) -> Contrast:
     """In robust standard deviations, with the sign that makes the strongest pixel `inside` positive."""
-    rise = np.asarray(cv2.GaussianBlur(grey, (0, 0), blur), np.float32)
-    rise -= np.median(rise[::5, ::5])
-    rise /= 1.48 * np.median(np.abs(rise[::5, ::5])) + 0.25
+    rise, around = np.asarray(cv2.GaussianBlur(grey, (0, 0), blur), np.float32), ~inside[_SAMPLE]
+    rise -= np.median(rise[_SAMPLE][around])
+    rise /= 1.48 * np.median(np.abs(rise[_SAMPLE][around])) + 0.25
     return rise if rise[inside].max() > -rise[inside].min() else -rise

@@ -12,6 +12,8 @@ from edge_runtime.model.inspection import Region
 MAX_REGIONS = 50
 CORE = 0.4
 """A region is the cells that rise by this share of its peak's rise. The rest is the halo of the receptive field."""
+REACH = 0.3
+"""A defect reaches as far as cells rise by this share of its peak's rise, even if they raise no alarm."""
 HALO, HALO_CELLS = 0.2, 3
 """A peak this much weaker than a region this near is its echo."""
 RIPPLE = 0.05
@@ -47,16 +49,14 @@ class DefectMap:
         corners = self.window_origins[alarmed[window]] + np.column_stack([row, column]) * self.cell_size
         scores, rise, labels = scores[flagged], rise[flagged], self.labels[alarmed][flagged]
 
-        group = _touching(np.round((corners - corners.min(axis=0)) / self.cell_size).astype(int))
+        group = self._touching(corners)
         order = np.argsort(-scores, kind="stable")
         regions, halo = [], np.zeros(len(scores), bool)
         for peak in order[np.sort(np.unique(group[order], return_index=True)[1])]:
             if halo[peak]:
                 continue
             core = corners[(group == group[peak]) & (rise >= CORE * rise[peak])]
-            top, left = core.min(axis=0).tolist()
-            bottom, right = (core.max(axis=0) + self.cell_size).tolist()
-            box = box_in_frame((left, top, right - left, bottom - top), self.pose, bounds)
+            box = self._box_around(core, bounds)
             regions.append(Region(box=box, label=names[labels[peak]], score=float(scores[peak])))
             if len(regions) == MAX_REGIONS:
                 break
@@ -64,6 +64,30 @@ class DefectMap:
             near = ((corners >= core.min(axis=0) - reach) & (corners <= core.max(axis=0) + reach)).all(axis=1)
             halo |= near & (rise < HALO * rise[peak])
         return regions
+
+    def extent(self, region: Box, bounds: Box) -> Box:
+        """The box around `region` and the fainter cells that continue it, such as the rim of a stain."""
+        if self.pose is not None:
+            return region
+        places = np.moveaxis(np.indices(self.scores.shape[1:]), 0, -1) * self.cell_size
+        corners = (self.window_origins[:, None, None] + places).reshape(-1, 2)
+        rise, start = (self.scores - _window_median(self.scores)).ravel(), np.array(region[1::-1])
+        inside = ((corners + self.cell_size > start) & (corners < start + region[:1:-1])).all(axis=1)
+        raised = inside | (rise > REACH * max(rise[inside].max(), 0))
+        group = self._touching(corners[raised])
+        return self._box_around(corners[raised][np.isin(group, group[inside[raised]])], bounds)
+
+    def _box_around(self, corners: NDArray[np.int64], bounds: Box) -> Box:
+        top, left = corners.min(axis=0).tolist()
+        bottom, right = (corners.max(axis=0) + self.cell_size).tolist()
+        return box_in_frame((left, top, right - left, bottom - top), self.pose, bounds)
+
+    def _touching(self, corners: NDArray[np.int64]) -> NDArray[np.int32]:
+        """A number for each of the cells at `corners` (n, 2), shared by those that touch, also at a corner."""
+        cells = np.round((corners - corners.min(axis=0)) / self.cell_size).astype(int)
+        grid = np.zeros(cells.max(axis=0) + 1, np.uint8)
+        grid[*cells.T] = 1
+        return np.asarray(cv2.connectedComponents(grid)[1], np.int32)[*cells.T]
 
 
 def box_in_frame(box: Box, pose: NDArray[np.floating] | None, bounds: Box) -> Box:
@@ -81,10 +105,3 @@ def _window_median(values: NDArray[np.float32]) -> NDArray[np.float32]:
     """The lower median of each window, as (windows, 1, 1)."""
     flat = np.sort(values.reshape(len(values), -1), axis=1)
     return flat[:, (flat.shape[1] - 1) // 2, None, None]
-
-
-def _touching(cells: NDArray[np.int64]) -> NDArray[np.int32]:
-    """A number for each of `cells` (n, 2), shared by those that touch, also at a corner."""
-    grid = np.zeros(cells.max(axis=0) + 1, np.uint8)
-    grid[*cells.T] = 1
-    return np.asarray(cv2.connectedComponents(grid)[1], np.int32)[*cells.T]

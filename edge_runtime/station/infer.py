@@ -82,7 +82,7 @@ def _marks(inspector: Inspector, frame: Frame, found: Judgement, followed: Follo
     for seen in followed.seen if followed else ():
         regions += [(region.box, seen.box) for region in (seen.look.inspection.regions if seen.look else ())]
     pixels = inspector.info.camera_frame.prepare(frame) if regions else frame
-    return {box: measure(pixels, box, bounds) for box, bounds in regions}  # type: ignore[arg-type]
+    return {box: measure(pixels, found.extents.get(box, box), bounds) for box, bounds in regions}  # type: ignore[arg-type]
 
 
 def _is_of_a_surface(inspector: Inspector) -> bool:

@@ -70,6 +70,29 @@ def test_a_speck_is_not_as_large_as_its_cells(size):
     assert measure(pixels, (64, 64, 32, 32), (0, 0, 256, 256)) == pytest.approx((80, 70, size, size), abs=2)
 
 
+def test_a_yarn_is_measured_to_its_end_far_beyond_its_region():
+    pixels = new_cloth(0, size=(256, 600))
+    pixels[50:400, 100:103] = 255
+    assert measure(pixels, (96, 48, 16, 32), (0, 0, 256, 600)) == pytest.approx((100, 50, 3, 350), abs=2)
+
+
+def test_a_speck_within_a_large_fault_does_not_stand_for_it():
+    pixels = new_cloth(0)
+    pixels[70:74, 80:84] = 40
+    assert measure(pixels, region := (64, 32, 32, 160), (0, 0, 256, 256)) == region
+
+
+def test_a_broad_streak_is_a_defect_and_cloth_full_of_faults_is_another_product(cloth_model):
+    inspector, camera = Inspector(cloth_model), CameraConfig(source="usb:0")
+    for seed, width in enumerate((3, 8, 20, 40)):
+        streaked = new_cloth(seed)
+        streaked[:, 100 : 100 + width] = 0
+        found = judge_frame(inspector, streaked, camera)
+        assert (found.inspection.verdict, found.is_foreign) == ("defect", False)
+        dotted = with_holes(new_cloth(seed), [(x, y) for x in range(3, 256, 21) for y in range(3, 256, 21)])
+        assert judge_frame(inspector, dotted, camera).is_foreign
+
+
 def on_a_table(cloth, near, far, level):
     cloth[:, :near] = cloth[:, far:] = level
     return cloth

@@ -122,6 +122,14 @@ def test_a_lifted_window_still_points_at_its_peak():
     assert [region.box for region in regions_of(scores)] == [(64, 64, 16, 16)]
 
 
+def test_a_defect_reaches_as_far_as_its_faint_rim_also_into_the_next_window():
+    scores = np.full((2, 8, 8), -2, "f")
+    scores[0, 2:5, 5:], scores[1, 3, :2], scores[0, 3, 6], scores[0, 7, 0] = 1, 1, 4, 1
+    defect_map = DefectMap(scores, np.zeros(scores.shape, int), np.array([[0, 0], [0, 128]]), np.array([16, 16]))
+    [region] = defect_map.regions(3, -2, ["a"], bounds := (0, 0, 256, 128))
+    assert (region.box, defect_map.extent(region.box, bounds)) == ((96, 48, 16, 16), (80, 32, 80, 48))
+
+
 def test_only_the_strongest_regions_are_given():
     scores = np.zeros((10, 8, 8), "f")
     scores[:, ::2, ::2] = 100 + np.arange(160).reshape(10, 4, 4)
