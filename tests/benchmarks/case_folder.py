@@ -4,6 +4,7 @@
 too, in an environment without Beltsight, so this needs only the standard library.
 """
 
+import copy
 import csv
 import json
 from pathlib import Path
@@ -26,6 +27,12 @@ class Case:
 
     def boxes(self, image):
         return json.loads(self.rows[image].get("boxes") or "[]")
+
+    def with_labels(self, labels):
+        """A copy in which the images in `labels` are labelled as it says."""
+        other = copy.copy(self)
+        other.rows = {image: row | {"labels": labels.get(image, row["labels"])} for image, row in self.rows.items()}
+        return other
 
     def development(self, draw):
         """The train-split images that share no group with `draw`: to try ideas on, in place of the test split."""
