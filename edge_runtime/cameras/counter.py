@@ -6,7 +6,7 @@ from collections import deque
 
 from edge_runtime.belt.odometer import Count
 from edge_runtime.config.counter import CounterConfig
-from edge_runtime.reject.modbus import ModbusCoils
+from edge_runtime.reject.modbus import ModbusDevice
 
 POLL_S, RETRY_S = 0.01, 0.2
 
@@ -16,7 +16,7 @@ class CounterReader:
 
     def __init__(self, counter: CounterConfig) -> None:
         self._counter = counter
-        self._device = ModbusCoils(counter)
+        self._device = ModbusDevice(counter)
         self._counts: deque[Count] = deque(maxlen=10_000)
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="counter", daemon=True)

@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -16,12 +16,12 @@ from pydantic import (
 
 from edge_runtime.config.counter import CounterConfig
 from edge_runtime.config.login import Login
+from edge_runtime.config.modbus import Address
 from edge_runtime.config.rules import Rule
 from edge_runtime.config.section import LocalPath, local_path
 from edge_runtime.errors import FrameError
 
 SourceKind = Literal["stored", "watch", "usb", "rtsp", "gige"]
-Coil = Annotated[int, Field(ge=0, le=65535)]
 MIN_WRAP_S = 2
 """A counter that goes round sooner could do so unnoticed between two readings."""
 
@@ -60,7 +60,7 @@ class CameraConfig(Login):
     edges: Literal["both", "near", "far"] = "both"
 
     gate_distance_mm: PositiveFloat | None = None
-    coil: Coil | None = None
+    coil: Address | None = None
     reject_classes: tuple[str, ...] = ()
     rules: tuple[Rule, ...] = ()
     latency_ms: NonNegativeFloat = 0

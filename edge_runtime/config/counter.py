@@ -2,18 +2,15 @@
 
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
-from edge_runtime.config.section import Section
+from edge_runtime.config.modbus import Address, ModbusConfig
 
 
-class CounterConfig(Section):
+class CounterConfig(ModbusConfig):
     """A register of a Modbus TCP device, which may wrap around. docs/belt.md explains each key."""
 
-    host: str
-    port: int = Field(502, ge=1, le=65535)
-    device_id: int = Field(1, ge=0, le=255)
-    address: int = Field(ge=0, le=65535)
+    address: Address
     input_register: bool = False
     bits: Literal[16, 32] = 16
     low_word_first: bool = False

@@ -6,12 +6,12 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_v
 
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.config.login import Login
+from edge_runtime.config.modbus import Address, ModbusConfig
 from edge_runtime.config.section import LocalPath, Section
 from edge_runtime.mqtt.topics import check_name
 
 RecipeName = Annotated[str, AfterValidator(check_name)]
 RecipeNumber = Annotated[int, Field(ge=1, le=65535)]
-Address = Annotated[int, Field(ge=0, le=65535)]
 
 FIXED_KEYS = {
     *Login.model_fields,
@@ -66,12 +66,9 @@ class RecipeConfig(CameraRecipe):
         return overlaid(self.given, self.cameras[camera].given if camera in self.cameras else {})
 
 
-class RecipeRegisterConfig(Section):
+class RecipeRegisterConfig(ModbusConfig):
     """[recipe_register]: the holding register, on a Modbus TCP device, that has the wanted recipe's number."""
 
-    host: str
-    port: int = Field(502, ge=1, le=65535)
-    device_id: int = Field(1, ge=0, le=255)
     address: Address
     answer_address: Address | None = None
 

@@ -10,7 +10,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
 from edge_runtime.config.broker import BrokerConfig
-from edge_runtime.config.camera import CameraConfig, Coil
+from edge_runtime.config.camera import CameraConfig
+from edge_runtime.config.modbus import Address, ModbusConfig, Port
 from edge_runtime.config.recipes import RecipeConfig, RecipeName, RecipeRegisterConfig, Settings
 from edge_runtime.config.section import LocalPath, Section
 from edge_runtime.errors import BeltsightError
@@ -19,16 +20,12 @@ from edge_runtime.mqtt.topics import check_camera_name, check_name
 MAX_FILE_BYTES = 2**20
 MAX_VALVES = 256
 GATE_PULSE_MS, VALVE_PULSE_MS = 100, 10
-Port = Annotated[int, Field(ge=1, le=65535)]
 
 
-class RejectConfig(Section):
+class RejectConfig(ModbusConfig):
     """The Modbus TCP device that works the reject gate, or a bank of valves."""
 
-    host: str
-    port: Port = 502
-    device_id: int = Field(1, ge=0, le=255)
-    coil: Coil = 0
+    coil: Address = 0
     valves: int = Field(1, ge=1, le=MAX_VALVES)
     valve_pitch_mm: float | None = None
     first_valve_mm: float | None = None
@@ -37,8 +34,8 @@ class RejectConfig(Section):
     not_inspected: bool = True
     while_stopped: bool = True
     replay: bool = False
-    heartbeat_coil: Coil | None = None
-    stop_coil: Coil | None = None
+    heartbeat_coil: Address | None = None
+    stop_coil: Address | None = None
 
     def coil_for(self, camera: CameraConfig) -> int:
         """The camera's own coil, or else the common one. For a bank of valves, it is the first."""

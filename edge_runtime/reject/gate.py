@@ -27,7 +27,7 @@ MAY_DELAY_OPENING_S, MAY_DELAY_SHUTTING_S = 0.25, 1.0
 
 
 class Coils(Protocol):
-    """The device. `ModbusCoils` is the real one. A failure gives None or False."""
+    """The device. `ModbusDevice` is the real one. A failure gives None or False."""
 
     def read(self, first: int, count: int) -> list[bool] | None: ...
     def write(self, first: int, values: list[bool]) -> bool: ...

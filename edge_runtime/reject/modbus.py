@@ -7,26 +7,28 @@ import struct
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from edge_runtime.config.counter import CounterConfig
-from edge_runtime.config.station import RejectConfig
+from edge_runtime.config.modbus import ModbusConfig
 from edge_runtime.errors import BeltsightError
 
 TIMEOUT_S = 0.25
 
 
-class ModbusCoils:
+class ModbusDevice:
     """Each request is tried once, since what the coil should be may change. For one thread.
 
     It uses pymodbus's asyncio client, because only that one shows its socket.
     """
 
-    def __init__(self, config: RejectConfig | CounterConfig) -> None:
+    def __init__(self, config: ModbusConfig, timeout_s: float = TIMEOUT_S) -> None:
         try:
             from pymodbus.client import AsyncModbusTcpClient
             from pymodbus.exceptions import ModbusException
         except ImportError as error:
-            raise BeltsightError("[reject] and counter need pymodbus: pip install 'beltsight[modbus]'.") from error
-        logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # the gate reports each outage once
+            raise BeltsightError(
+                "[reject], [recipe_register] and counter need pymodbus: pip install 'beltsight[modbus]'."
+            ) from error
+        logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # the station reports each outage once
+        self.timeout_s = timeout_s
         self._failures = (ModbusException, OSError)
         self._config = config
         self._client_type = AsyncModbusTcpClient
@@ -59,6 +61,12 @@ class ModbusCoils:
 
         return bool(self._runner.run(self._ask(request)))
 
+    def write_register(self, address: int, value: int) -> bool:
+        """Set one holding register. Returns whether the device confirmed it."""
+        device_id = self._config.device_id
+        answer = self._runner.run(self._ask(lambda: self._client.write_register(address, value, device_id=device_id)))
+        return bool(answer)
+
     def close(self) -> None:
         """Disconnect for good."""
         self._runner.run(self._disconnect())
@@ -76,7 +84,7 @@ class ModbusCoils:
 
     async def _connect(self) -> None:
         host, port = self._config.host, self._config.port
-        self._client = self._client_type(host, port=port, timeout=TIMEOUT_S, retries=0, reconnect_delay=0)
+        self._client = self._client_type(host, port=port, timeout=self.timeout_s, retries=0, reconnect_delay=0)
         if not await self._client.connect() or not self._client.connected:
             raise ConnectionError
         # Closing must discard what is unsent. Otherwise TCP would deliver a stale request when the network is back.

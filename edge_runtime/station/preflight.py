@@ -15,7 +15,7 @@ from edge_runtime.monitoring.prometheus import require_prometheus
 from edge_runtime.recipes.book import Outfit, RecipeBook
 from edge_runtime.recipes.selector import Selector
 from edge_runtime.reject.gate import Gate
-from edge_runtime.reject.modbus import ModbusCoils
+from edge_runtime.reject.modbus import ModbusDevice
 from edge_runtime.station.timing import check_timing
 from edge_runtime.updates.keys import load_public_key
 from edge_runtime.updates.register import NO_RECIPE, Version
@@ -49,7 +49,7 @@ def preflight(config: StationConfig) -> Equipment:
     gate, gated = None, [camera for camera in config.cameras.values() if config.works_gate(camera)]
     is_live = any(camera.kind != "stored" for camera in config.cameras.values())
     if config.reject and (gated or (is_live and config.reject.stop_coil is not None)):
-        gate = Gate(config.reject, ModbusCoils(config.reject), map(config.reject.coil_for, gated))
+        gate = Gate(config.reject, ModbusDevice(config.reject), map(config.reject.coil_for, gated))
     selector = Selector(config.recipe_register) if config.recipe_register else None
     return Equipment(book, [load_public_key(path) for path in config.updates.public_keys], gate, selector)
 

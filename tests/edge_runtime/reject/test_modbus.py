@@ -8,8 +8,7 @@ from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from edge_runtime.config.station import RejectConfig
-from edge_runtime.reject import modbus
-from edge_runtime.reject.modbus import ModbusCoils
+from edge_runtime.reject.modbus import ModbusDevice
 from tests.support.plc import Plc
 from tests.support.servers import free_port
 
@@ -33,8 +32,7 @@ class Server:
 
 
 @pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setattr(modbus, "TIMEOUT_S", 2)
+def server():
     device = Server()
     device.start()
     yield device
@@ -42,7 +40,7 @@ def server(monkeypatch):
 
 
 def test_a_bad_address_and_a_dead_server_are_failures_and_the_link_mends(server):
-    coils = ModbusCoils(RejectConfig(host="127.0.0.1", port=server.port))
+    coils = ModbusDevice(RejectConfig(host="127.0.0.1", port=server.port), timeout_s=2)
     assert (coils.write(2, [True]), coils.read(2, 1), coils.read(3, 1)) == (True, [True], [False])
     assert (coils.write(4, [True, False, True]), coils.read(4, 3)) == (True, [True, False, True])
     assert (coils.write(60_000, [True]), coils.read(60_000, 1)) == (False, None)
@@ -53,12 +51,19 @@ def test_a_bad_address_and_a_dead_server_are_failures_and_the_link_mends(server)
     coils.close()
 
 
-def test_a_late_answer_is_not_taken_for_the_next_one(monkeypatch):
+def test_a_register_is_written_and_read(server):
+    device = ModbusDevice(RejectConfig(host="127.0.0.1", port=server.port), timeout_s=2)
+    assert (device.write_register(3, 65535), device.read_registers(2, 2)) == (True, [0, 65535])
+    assert (device.write_register(60_000, 1), device.read_registers(60_000, 1)) == (False, None)
+    device.close()
+
+
+def test_a_late_answer_is_not_taken_for_the_next_one():
     with Plc() as plc:
-        coils = ModbusCoils(RejectConfig(**plc.settings))
+        coils = ModbusDevice(RejectConfig(**plc.settings))
         plc.delay_s, plc.coils[1] = 1, True
         assert coils.read(1, 1) is None
         plc.delay_s = 0
-        monkeypatch.setattr(modbus, "TIMEOUT_S", 30)
+        coils.timeout_s = 30
         assert coils.read(2, 1) == [False]
         coils.close()
