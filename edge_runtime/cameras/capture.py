@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from edge_runtime.config.camera import Features
 from edge_runtime.errors import BeltsightError, FrameError
 from edge_runtime.events.messages import GapReason
 from edge_runtime.frames.decode import Frame, ImageFile
@@ -17,6 +18,13 @@ class CameraError(BeltsightError):
     """A camera cannot be opened, or has gone. It is opened again."""
 
 
+class ReopeningError(CameraError):
+    """A camera is closed for new settings. It is an outage like any other, so that what passes meanwhile is a gap."""
+
+    def __init__(self, source: str) -> None:
+        super().__init__(f"{source} is being opened again, since it cannot take the new settings while it runs.")
+
+
 @dataclass(frozen=True)
 class Fault:
     """Why there is no verdict."""
@@ -27,6 +35,9 @@ class Fault:
     """When the trouble began, if that was before it could be noticed."""
     of_a_frame: bool = True
     """False if it is not known that any frame was lost."""
+
+
+CHANGING = Fault("unreadable", "The frame was taken while the camera's features were being changed.")
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,8 @@ class Capture:
     """For a folder or a video, whether this is not its last frame."""
     short_mm: float = 0
     """For the last frame that is joined from a recording's strips, how much less than `mm_per_frame` it moved on."""
+    features: Features | None = None
+    """For a GigE camera, those with which the frame was taken."""
 
     def read(self) -> Frame | Fault:
         """The pixels. Raises FrameError."""

@@ -4,15 +4,17 @@ import logging
 import socket
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from typing import Any
 
 import cv2
 import numpy as np
 
-from edge_runtime.cameras.capture import CameraError, Capture, Captures, Fault
+from edge_runtime.cameras.capture import CameraError, Capture, Captures, Fault, ReopeningError
 from edge_runtime.cameras.clock import SourceClock
 from edge_runtime.cameras.reader import silence_s
+from edge_runtime.cameras.tuner import Tuner, write_feature
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.decode import Frame
@@ -56,8 +58,13 @@ def load_aravis() -> tuple[Any, Any, Any]:
     return Aravis, Gio, GLib
 
 
-def gige_captures(camera: CameraConfig, size: tuple[int, int] | None = None) -> Captures:
-    """Frames from the camera at one address, of `size` if it can. Nothing is broadcast."""
+def gige_captures(
+    camera: CameraConfig, size: tuple[int, int] | None = None, wanted: Callable[[], CameraConfig] | None = None
+) -> Captures:
+    """Frames from the camera at one address, of `size` if it can. Nothing is broadcast.
+
+    After each frame, the camera takes the settings that `wanted` gives. Raises ReopeningError if it cannot.
+    """
     aravis, gio, glib = load_aravis()
     address = camera.source.removeprefix("gige://")
     try:
@@ -66,7 +73,12 @@ def gige_captures(camera: CameraConfig, size: tuple[int, int] | None = None) -> 
         if not device.get_device().is_controller():  # it would send its frames elsewhere
             raise CameraError(f"{camera.source} is held by another program, or by one that has only just ended.")
         _configure(aravis, device, camera, size)
-        yield from _acquire(aravis, device, camera)
+        tuner = Tuner(device, camera)
+        with closing(_acquire(aravis, device, tuner)) as captures:
+            for capture in captures:
+                yield capture and tuner.stamp(capture)
+                if wanted:
+                    _tune(glib, tuner, wanted())
     except (glib.Error, OSError) as error:
         detail = getattr(error, "message", error)
         raise CameraError(f"{camera.source}: {detail}. Check its address, its cable and its features.") from None
@@ -131,11 +143,8 @@ def _configure(aravis: Any, device: Any, camera: CameraConfig, size: tuple[int, 
         device.set_trigger("Software")
     elif camera.frame_rate_hz:
         device.set_frame_rate(camera.frame_rate_hz)
-    for name, value in camera.features.items():
-        feature = device.get_device().get_feature(name)
-        if feature is None:
-            raise CameraError(f"{camera.source} has no feature called {name}. Correct it under features.")
-        feature.set_value_from_string(str(value).lower() if isinstance(value, bool) else str(value))
+    for name in camera.features:
+        write_feature(device, camera, name)
     if size and size != (own := tuple(device.get_region()[2:])):
         log.warning("%s was set to %d x %d pixels, and now gives %d x %d. See frame_size.", camera.source, *own, *size)
         with suppress(load_aravis()[2].Error):  # then its frames are refused, with their size
@@ -143,7 +152,15 @@ def _configure(aravis: Any, device: Any, camera: CameraConfig, size: tuple[int, 
             device.set_integer("Height", size[1])
 
 
-def _acquire(aravis: Any, device: Any, camera: CameraConfig) -> Captures:
+def _tune(glib: Any, tuner: Tuner, camera: CameraConfig) -> None:
+    with suppress(glib.Error):  # as for a feature that is locked while the camera streams
+        if camera is tuner.camera or tuner.tune(camera):
+            return
+    raise ReopeningError(camera.source)
+
+
+def _acquire(aravis: Any, device: Any, tuner: Tuner) -> Captures:
+    camera = tuner.camera
     pixel_format = device.get_pixel_format_as_string().replace("8Packed", "8")
     if pixel_format not in _PIXEL_FORMATS:
         raise CameraError(
@@ -158,9 +175,10 @@ def _acquire(aravis: Any, device: Any, camera: CameraConfig) -> Captures:
     device.start_acquisition()
     counter = FrameCounter(camera.latency_ms / 1000)
     trigger_s = time.monotonic() if camera.software_trigger else float("inf")
-    heard_s, patience_s = time.monotonic(), 2 * silence_s(camera)
+    heard_s = time.monotonic()
     try:
         while not lost.is_set():
+            camera = tuner.camera
             if camera.frame_rate_hz and time.monotonic() >= trigger_s:
                 device.software_trigger()
                 trigger_s = max(trigger_s + 1 / camera.frame_rate_hz, time.monotonic())
@@ -168,7 +186,7 @@ def _acquire(aravis: Any, device: Any, camera: CameraConfig) -> Captures:
             buffer = stream.timeout_pop_buffer(int(1e6 * max(0, min(WAIT_S, trigger_s - time.monotonic()))))
             if buffer is not None:
                 heard_s = time.monotonic()
-            elif time.monotonic() - heard_s > patience_s:
+            elif time.monotonic() - heard_s > 2 * silence_s(camera):
                 raise CameraError(f"No frames come from {camera.source}. Check its trigger, and the firewall.")
             if buffer is None:
                 yield from counter.idle(time.monotonic())

@@ -1,5 +1,6 @@
 """From a camera's settings to its source."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -16,8 +17,17 @@ UNTRAINED_LINES = 512
 """A frame that is joined from strips is this long, if neither a model nor `frame_size` says."""
 
 
-def source_for(camera: CameraConfig, trained_size: tuple[int, int] | None, *, paced: bool) -> Source:
-    """The source that the settings name, but for a watched folder. A recording is `paced` if it works a gate."""
+def source_for(
+    camera: CameraConfig,
+    trained_size: tuple[int, int] | None,
+    *,
+    paced: bool,
+    wanted: Callable[[], CameraConfig] | None = None,
+) -> Source:
+    """The source that the settings name, but for a watched folder. A recording is `paced` if it works a gate.
+
+    `wanted` gives the settings as they are by now, for a camera that can take them while it runs.
+    """
     size = camera.live_frame_size(trained_size) if trained_size else camera.given_frame_size
     lines = (size or trained_size or (0, UNTRAINED_LINES))[1]
     size = None if camera.line_scan else size
@@ -25,7 +35,7 @@ def source_for(camera: CameraConfig, trained_size: tuple[int, int] | None, *, pa
         "stored": partial(stored_captures, camera, paced=paced, lines=lines),
         "usb": partial(usb_captures, camera, size),
         "rtsp": partial(rtsp_captures, camera),
-        "gige": partial(gige_captures, camera, size),
+        "gige": partial(gige_captures, camera, size, wanted),
     }
     if camera.line_scan and camera.kind != "stored":
         return lambda: joined(sources[camera.kind](), camera, lines)

@@ -22,6 +22,7 @@ from edge_runtime.config.section import LocalPath, local_path
 from edge_runtime.errors import FrameError
 
 SourceKind = Literal["stored", "watch", "usb", "rtsp", "gige"]
+Features = dict[str, bool | int | float | str]
 MIN_WRAP_S = 2
 """A counter that goes round sooner could do so unnoticed between two readings."""
 
@@ -74,7 +75,7 @@ class CameraConfig(Login):
 
     frame_size: tuple[PositiveInt, PositiveInt] | Literal["any"] | None = None
     software_trigger: bool = False
-    features: dict[str, bool | int | float | str] = Field(default_factory=dict)
+    features: Features = Field(default_factory=dict)
 
     @field_validator("source", mode="before")
     @classmethod

@@ -16,6 +16,8 @@ from edge_runtime.recipes.book import Outfit
 
 MAX_SPELLS = 16
 STINTS = 2**40
+HANDOVER_S = 0.5
+"""New features wait this long for the camera to be between two frames."""
 STRAGGLER_S = 5.0
 """An outfit is let go once frames from this long after its end are being judged."""
 
@@ -26,13 +28,13 @@ class Spell(NamedTuple):
     outfit: Outfit
     follower: Follower
     since_s: float = -inf
-    is_new_product: bool = False
+    is_by_capture: bool = False
     first_stint: int = 0
     """Added to the follower's stints, so that its travel is never compared with an earlier follower's."""
 
     def has_begun(self, capture: Capture, margin_s: float = 0) -> bool:
-        """A recipe goes by when the product passed. A better model for the same product also serves a backlog."""
-        return (capture.captured_s if self.is_new_product else capture.arrived_s) >= self.since_s + margin_s
+        """A recipe and features go by when the product passed. A better model alone also serves a backlog."""
+        return (capture.captured_s if self.is_by_capture else capture.arrived_s) >= self.since_s + margin_s
 
 
 class Mount:
@@ -45,18 +47,29 @@ class Mount:
         self.latest: tuple[int, Capture] | None = None
         """The last frame that came, and its number."""
         self._spells = deque([Spell(outfit, Follower(outfit.camera))], MAX_SPELLS)
-        self._lock = threading.Lock()
+        self._next: Outfit | None = None
+        self._lock = threading.Condition()
 
     def change(self, outfit: Outfit) -> None:
-        """Judge frames from now on by `outfit`."""
+        """Judge frames from now on by `outfit`. One with other features first waits for `allow_change`."""
         with self._lock:
-            if outfit is not (old := self.outfit):
+            self._next = outfit
+            if outfit.camera.features != self.outfit.camera.features:
+                self._lock.wait_for(lambda: self._next is None, HANDOVER_S)
+            self.allow_change()
+
+    def allow_change(self) -> None:
+        """Carry out a change that waits. The camera's thread calls it when features can be written at no loss."""
+        with self._lock:
+            old, outfit, self._next = self.outfit, self._next, None
+            if outfit and outfit is not old:
                 last = self._spells[-1]
                 if outfit.camera != old.camera:
                     last = last._replace(follower=Follower(outfit.camera), first_stint=last.first_stint + STINTS)
-                is_new = outfit.recipe != old.recipe
-                self._spells.append(last._replace(outfit=outfit, since_s=time.monotonic(), is_new_product=is_new))
+                is_new = (outfit.recipe, outfit.camera.features) != (old.recipe, old.camera.features)
+                self._spells.append(last._replace(outfit=outfit, since_s=time.monotonic(), is_by_capture=is_new))
                 self.outfit = outfit
+                self._lock.notify()
 
     def spell_of(self, capture: Capture) -> Spell:
         """The one that a frame belongs to."""

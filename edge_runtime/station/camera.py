@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count, takewhile
 
-from edge_runtime.cameras.capture import Capture, Fault, Source
+from edge_runtime.cameras.capture import CHANGING, Capture, Fault, Source
 from edge_runtime.cameras.reader import LiveReader
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.events.state import CameraState, CameraStats, CameraStatus
@@ -164,6 +164,8 @@ class Camera:
         spell = self._mount.spell_of(capture)
         if (outfit := spell.outfit).slot is None:
             return NO_MODEL
+        if capture.features not in (None, outfit.camera.features):
+            return CHANGING
         outcome = infer(capture, hand, camera=outfit.camera, slot=outfit.slot, follower=spell.follower)
         if not isinstance(outcome, Verdict):
             return outcome

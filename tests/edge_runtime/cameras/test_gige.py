@@ -1,20 +1,24 @@
 """GigE Vision, against Aravis's fake camera. That listens on the broadcast address, hence the namespace."""
 
 import itertools
-from contextlib import closing
+from contextlib import closing, contextmanager
+from unittest import mock
 
 import numpy as np
 import pytest
 
-from edge_runtime.cameras.capture import CameraError, Fault
+from edge_runtime.cameras import gige
+from edge_runtime.cameras.capture import CHANGING, CameraError, Capture, Fault
 from edge_runtime.cameras.gige import INCOMPLETE, FrameCounter, gige_captures, load_aravis, to_frame
+from edge_runtime.cameras.tuner import Tuner
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import BeltsightError
+from edge_runtime.mqtt.requests import choose_recipe
 from tests.support.mosquitto import Collector, Mosquitto
 from tests.support.namespace import in_namespace
 from tests.support.programs import missing, require_program
 from tests.support.servers import Process, wait_until
-from tests.support.stations import running, station_config
+from tests.support.stations import running, station_config, write_model
 
 SMALL = {"source": "gige://127.0.0.1", "features": {"Width": 160, "Height": 120}}
 
@@ -124,3 +128,52 @@ def test_a_camera_that_stays_silent_is_given_up_to_be_opened_again(tmp_path):
 
     with fake_camera(tmp_path):
         wait_until(lambda: "No frames come" in complaint())
+
+
+@contextmanager
+def station_with_recipes(folder, features, **recipes):
+    """Every frame is a defect, whose score is its brightest level. Yields a function that chooses a recipe."""
+    camera = {"source": "gige://127.0.0.1", "model": write_model(folder, "low.onnx", threshold=100)}
+    camera |= {"frame_rate_hz": 8, "silence_s": 60, "features": {"Width": 256, "Height": 256} | features}
+    with fake_camera(folder), Mosquitto(folder) as broker, Collector(broker.config) as collector:
+        config = station_config(folder, broker.url, camera, recipes=recipes, recipe=next(iter(recipes)))
+        with running(config):
+            collector.wait_for("top/status", state="ok")
+            yield collector, lambda name: choose_recipe(broker.config, "line", name)
+
+
+@in_namespace
+def test_a_recipes_exposure_is_set_while_the_camera_streams_and_no_frame_gets_the_other_recipe(tmp_path):
+    dim = {"features": {"ExposureTimeAbs": 5000}, "frame_rate_hz": 6}
+    with (
+        station_with_recipes(tmp_path, {"ExposureTimeAbs": 10000}, bright={}, dim=dim) as (collector, choose),
+        mock.patch.object(gige, "_configure", side_effect=AssertionError) as opening,
+    ):
+        for name in ["dim", "bright"] * 4:
+            choose(name)
+            wait_until(lambda name=name: [each["recipe"] for each in collector.all("defect")[-2:]] == [name] * 2)
+    assert not opening.called
+    assert {(each["recipe"], each["score"]) for each in collector.all("defect")} == {("bright", 254), ("dim", 177)}
+
+
+@in_namespace
+def test_a_feature_that_changes_the_stream_opens_the_camera_again_and_that_is_a_gap(tmp_path):
+    recipes = {"grey": {}, "colour": {"features": {"PixelFormat": "RGB8"}}}
+    with station_with_recipes(tmp_path, {"PixelFormat": "Mono8"}, **recipes) as (collector, choose):
+        choose("colour")
+        collector.wait_for("defect", recipe="colour")
+        wait_until(lambda: any("being opened again" in gap["detail"] for gap in collector.all("gap")))
+
+
+@pytest.mark.parametrize("line_scan", [False, True])
+def test_a_frame_that_may_have_been_under_way_during_a_change_is_not_inspected(line_scan):
+    device = mock.Mock(**{"get_exposure_time.return_value": 10_000, "get_payload.return_value": 10**6})
+    device.get_region.return_value = (0, 0, 1000, 1000)
+    settings = {"source": "gige://127.0.0.1", "line_scan": line_scan, "mm_per_pixel": 1, "mm_per_frame": 1}
+    old, new = (CameraConfig(features={"Width": 1000, "Gain": gain}, **settings) for gain in (1, 6))
+    tuner = Tuner(device, old, iter([5, 5.002]).__next__)
+    assert tuner.tune(new)
+    assert device.get_device().get_feature.call_args_list == [mock.call("Gain")]
+    stamped = [tuner.stamp(Capture("frame", 6, at_s)) for at_s in (4.999, 5.001, 5.031, 5.033, 5.1)]
+    gains = [each.content is not CHANGING and each.features["Gain"] for each in stamped]
+    assert gains == [1, False, False, not line_scan and 6, 6]

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from edge_runtime.cameras.capture import Capture
+from edge_runtime.cameras.capture import CHANGING, Capture
 from edge_runtime.config.station import load_station_file
 from edge_runtime.errors import BeltsightError
 from edge_runtime.events.commands import RollCommand
@@ -15,6 +15,7 @@ from edge_runtime.station.preflight import preflight
 from tests.edge_runtime.updates.test_push import defects_for_ever
 from tests.support.plc import Plc
 from tests.support.servers import wait_until
+from tests.support.spot_model import spot_frame
 from tests.support.stations import HandFedCamera, running, station_config, write_model
 
 FILE = """\
@@ -116,13 +117,25 @@ def test_a_frame_has_the_recipe_of_its_own_time_however_late_it_is_judged(tmp_pa
     assert recipes == ["satin", "twill"]
 
 
-def test_only_a_change_to_the_device_opens_a_camera_again(tmp_path):
+def test_a_frame_with_another_recipes_features_is_not_inspected(tmp_path, broker, collector):
+    def lagging():
+        for number, gain in enumerate([1, 6]):
+            yield Capture(spot_frame(seed=number), time.monotonic(), time.monotonic(), features={"Gain": gain})
+        yield from HandFedCamera()()
+
+    camera = {"source": "gige://127.0.0.1", "features": {"Gain": 6}, "silence_s": 600}
+    with running(station_config(tmp_path, broker.url, camera), top=lagging):
+        assert collector.wait_for("gap")[0]["detail"] == CHANGING.detail
+        collector.wait_for("top/status", inspected=1, not_inspected=1)
+
+
+def test_only_another_frame_size_opens_a_camera_again(tmp_path):
     recipes = {"fine": {"mm_per_pixel": 1}, "dark": {"features": {"Gain": 6}}, "wide": {"frame_size": [128, 64]}}
     camera = {"source": "gige://127.0.0.1", "features": {"Gain": 1, "ExposureTime": 200}}
     book = RecipeBook(station_config(tmp_path, "mqtt://127.0.0.1:1", camera, recipes=recipes))
     outfits = [book.outfit(name, "top") for name in recipes]
     assert outfits[1].camera.features == {"Gain": 6, "ExposureTime": 200}
-    assert [needs_reopening(book.outfit("", "top"), each, (64, 64)) for each in outfits] == [False, True, True]
+    assert [needs_reopening(book.outfit("", "top"), each, (64, 64)) for each in outfits] == [False, False, True]
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
