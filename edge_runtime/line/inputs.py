@@ -10,6 +10,7 @@ from edge_runtime.belt.odometer import Count
 from edge_runtime.belt.overlap import Preview
 from edge_runtime.cameras.capture import Capture, Fault
 from edge_runtime.config.camera import CameraConfig
+from edge_runtime.events.commands import RollCommand
 from edge_runtime.frames.decode import Frame
 from edge_runtime.frames.prepare import Box
 from edge_runtime.model.inspection import Inspection
@@ -55,6 +56,14 @@ class Result(NamedTuple):
     number: int
     capture: Capture
     outcome: Outcome
+
+
+class RollOrder(NamedTuple):
+    """A command whose `recipe` is the one in use, whether or not the sender named it."""
+
+    command: RollCommand
+    replaced_recipe: str | None = None
+    """If the command changed the recipe: the one before, or "" for none."""
 
 
 class Tick(NamedTuple):

@@ -36,13 +36,14 @@ class Rolls:
         roll = self._state.changes[0].ended if self._state.changes else self._state.roll
         return roll.roll if roll else None
 
-    def command(self, command: RollCommand, now_s: float) -> bool:
+    def command(self, command: RollCommand, now_s: float, replaced_recipe: str | None = None) -> bool:
         """Carry out a command. One that comes twice, or ends a roll that is not running, changes nothing."""
         running = self.running
-        started = Roll(command.roll, command.width_mm) if command.action == "start" and command.roll else None
+        name = command.roll if command.action == "start" else None
+        started = Roll(name, command.width_mm, command.recipe) if name else None
         if (command.roll == running) if started else (running is None or command.roll not in (None, running)):
             return False
-        self._state.changes.append(RollChange(now_s, self._state.roll, started))
+        self._state.changes.append(RollChange(now_s, self._state.roll, started, replaced_recipe=replaced_recipe))
         self._state.roll = started
         return True
 
@@ -63,8 +64,10 @@ class Rolls:
                 change.tallies[name].across_mm or view for name, view in self._views.items()
             )
             tallies = change.tallies.values()
-            recipe = next((each.recipe for each in tallies if each.recipe), None)
             if roll := change.ended:
+                recipe = change.replaced_recipe  # a last frame may have come between the choice and the command
+                if recipe is None:
+                    recipe = next((each.recipe for each in tallies if each.recipe), None)
                 lengths = [round(each.length_mm, 2) for each in tallies if each.length_mm is not None]
                 counts = sum(each.defects for each in tallies), sum(each.gaps for each in tallies)
                 objects = sum(each.objects for each in tallies) or None
@@ -73,12 +76,12 @@ class Rolls:
                 sizes = span_mm if is_measured else roll.width_mm or span_mm, max(lengths, default=None)
                 extents, ignored = sum(each.extents for each in tallies), sum(each.ignored for each in tallies)
                 end = RollChanged("end", roll.roll, change.at_s, *sizes, *counts, objects, extents, inspected_mm)
-                self._findings.append(replace(end, ignored=ignored or None, recipe=recipe))
+                self._findings.append(replace(end, ignored=ignored or None, recipe=recipe or None))
             if roll := change.started:
                 width_mm = roll.width_mm or span_mm
                 self._findings.append(
                     RollChanged(
-                        "start", roll.roll, change.at_s, width_mm, inspected_width_mm=inspected_mm, recipe=recipe
+                        "start", roll.roll, change.at_s, width_mm, inspected_width_mm=inspected_mm, recipe=roll.recipe
                     )
                 )
 

@@ -26,6 +26,8 @@ class Roll:
 
     roll: str
     width_mm: float | None
+    recipe: str | None = None
+    """The one in use at its start."""
 
 
 @dataclass
@@ -90,6 +92,8 @@ class RollChange:
     ended: Roll | None
     started: Roll | None
     tallies: dict[str, Tally] = field(default_factory=dict)
+    replaced_recipe: str | None = None
+    """As in `RollOrder`."""
 
 
 @dataclass

@@ -10,6 +10,7 @@ from edge_runtime.cameras.capture import pixels_of, utc_at
 from edge_runtime.errors import FrameError
 from edge_runtime.events.commands import PixelsPart, PixelsRequest, RecipeCommand, RollCommand
 from edge_runtime.frames.files import as_text
+from edge_runtime.line.inputs import RollOrder
 from edge_runtime.mqtt.session import BrokerError
 from edge_runtime.mqtt.topics import topic
 from edge_runtime.mqtt.transfer import Transfer
@@ -31,7 +32,7 @@ class Control:
         pixels: PixelStore,
         updates: UpdateReceiver,
         mounts: Mapping[str, Mount],
-        change_roll: Callable[[RollCommand], object],
+        change_roll: Callable[[RollOrder], object],
     ) -> None:
         self._station = station
         self._link = link
@@ -80,9 +81,11 @@ class Control:
         self._publish_state()
 
     def _change_roll(self, payload: bytes) -> None:
-        command = RollCommand.model_validate_json(payload)
+        command, before = RollCommand.model_validate_json(payload), self._updates.recipe
         if command.recipe is None or self._updates.choose(command.recipe, command.request):
-            self._on_roll(command)
+            in_use = self._updates.recipe
+            replaced = None if in_use == before else before or ""
+            self._on_roll(RollOrder(command.model_copy(update={"recipe": in_use}), replaced))
         if command.recipe is not None:
             self._publish_state()
 

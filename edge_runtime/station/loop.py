@@ -5,7 +5,7 @@ import queue
 import time
 from collections.abc import Sequence
 
-from edge_runtime.events.commands import RollCommand
+from edge_runtime.line.inputs import RollOrder
 from edge_runtime.line.line import Line
 from edge_runtime.line.state import as_notes
 from edge_runtime.reject.gate import Gate
@@ -15,7 +15,7 @@ from edge_runtime.station.writer import Writer
 TICK_S = 0.02
 SAVE_S = 1.0
 
-Inbox = queue.SimpleQueue[RollCommand | None]
+Inbox = queue.SimpleQueue[RollOrder | None]
 """Commands, and None whenever a worker has a result."""
 
 log = logging.getLogger(__name__)
@@ -58,18 +58,21 @@ class LineLoop:
 
     def _take_commands(self) -> None:
         try:
-            command = self._inbox.get(timeout=TICK_S)
+            order = self._inbox.get(timeout=TICK_S)
             while True:
-                if command and not self._line.rolls.command(command, time.monotonic()):
-                    running = self._line.rolls.running or "none"
-                    log.warning(
-                        "Did not %s roll %s: the running roll is %s.", command.action, command.roll or "", running
-                    )
-                elif command:
-                    self._save_s = 0
-                command = self._inbox.get_nowait()
+                if order:
+                    self._change_roll(order)
+                order = self._inbox.get_nowait()
         except queue.Empty:
             pass
+
+    def _change_roll(self, order: RollOrder) -> None:
+        command, rolls = order.command, self._line.rolls
+        if rolls.command(command, time.monotonic(), order.replaced_recipe):
+            self._save_s = 0
+        else:
+            running = rolls.running or "none"
+            log.warning("Did not %s roll %s: the running roll is %s.", command.action, command.roll or "", running)
 
     def _turn(self) -> None:
         ticking = time.monotonic() >= self._tick_s

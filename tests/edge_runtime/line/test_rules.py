@@ -79,6 +79,14 @@ def test_a_recipes_rules_and_scale_hold_from_its_first_frame():
     assert {each.recipe for each in rig.found(GapFound)} == {"twill"}
 
 
+def test_a_rolls_end_does_not_name_the_recipe_that_the_next_start_chose():
+    rig = Rig()
+    rig.roll(0, "A")
+    rig.line.rolls.command(RollCommand(action="start", roll="B", recipe="satin"), 0.6, "twill")
+    show(rig, [plain(recipe=name) for name in ("twill", "satin", "satin")])
+    assert [(each.action, each.recipe) for each in rig.found(RollChanged)][1:] == [("end", "twill"), ("start", "satin")]
+
+
 def test_another_product_is_one_alarm_that_is_rejected_and_ends_by_itself():
     rig, strange = Rig(**BELT, gate_distance_mm=5000), mark(0, 100, is_foreign=True)
     logic = show(rig, [plain()] * 2 + [strange] * 12)

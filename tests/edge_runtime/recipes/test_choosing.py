@@ -1,5 +1,6 @@
 import itertools
 import time
+from functools import partial
 
 import pytest
 
@@ -16,7 +17,7 @@ from tests.edge_runtime.updates.test_push import defects_for_ever
 from tests.support.plc import Plc
 from tests.support.servers import wait_until
 from tests.support.spot_model import spot_frame
-from tests.support.stations import HandFedCamera, running, station_config, write_model
+from tests.support.stations import SPOT, HandFedCamera, running, station_config, write_model
 
 FILE = """\
 recipe = "köper"
@@ -88,6 +89,18 @@ def test_a_roll_starts_with_its_recipe_or_not_at_all(tmp_path, broker, collector
         command_roll(broker.config, "line", RollCommand(action="start", roll="B", recipe="satin"))
         assert {event["labels"][0] for event in collector.wait_for("defect", 5, roll="B")} == {"satin"}
         assert [event["roll"] for event in collector.all("roll")] == ["B"]
+
+
+def test_a_rolls_start_names_the_recipe_in_use_before_any_frame_has_had_it(tmp_path, broker, collector):
+    camera, start = HandFedCamera(), partial(RollCommand, action="start")
+    with running(config_of(tmp_path, broker.url), top=camera):
+        collector.wait_for_status("line", "online")
+        command_roll(broker.config, "line", start(roll="A"), timeout_s=60)
+        camera.show(spot_frame(SPOT))
+        collector.wait_for("defect")
+        command_roll(broker.config, "line", start(roll="B", recipe="satin"), timeout_s=60)
+        events = [(each["action"], each["roll"], each["recipe"]) for each in collector.wait_for("roll", 3)]
+    assert events == [("start", "A", "twill"), ("end", "A", "twill"), ("start", "B", "satin")]
 
 
 def test_a_plc_chooses_by_number_and_reads_the_answer(tmp_path, broker, collector):
