@@ -56,7 +56,7 @@ class Plan:
     """Whether the frames of every camera that works the gate are being judged."""
     late: int
     stops: int = 0
-    """How often a rule has asked to stop the line in this run."""
+    """How often a rule has asked to stop the line in this run. A stop that the last run still owed counts too."""
 
     @cached_property
     def by_coil(self) -> dict[int, list[Schedule]]:

@@ -14,6 +14,9 @@ class Line:
 
     def __init__(self, setups: Mapping[str, Setup], state: LineState, now_s: float) -> None:
         self.state = state
+        self.stops_taken = 0
+        """How many of the plan's `stops` the PLC has. The caller keeps it up to date."""
+        self._earlier_stops = int(state.owes_stop)
         self._findings: list[Finding] = []
         self.rolls = Rolls(state, {name: setup.picture for name, setup in setups.items()}, self._findings)
         self.cameras = {
@@ -25,6 +28,7 @@ class Line:
     def take_findings(self, now_s: float) -> list[Finding]:
         """What was found since the last call, in order. `state` is then as it must be stored with them."""
         self.state.at_s, findings = now_s, self._findings.copy()
+        self.state.owes_stop = self._stops > self.stops_taken
         self._findings.clear()
         return findings
 
@@ -35,6 +39,10 @@ class Line:
             now_s,
             [schedule for camera in gated for schedule in camera.due.schedules],
             judging=all(camera.health.judging for camera in gated or self.cameras.values()),
-            stops=sum(camera.stops for camera in self.cameras.values()),
+            stops=self._stops,
             late=sum(camera.due.late for camera in gated),
         )
+
+    @property
+    def _stops(self) -> int:
+        return self._earlier_stops + sum(camera.stops for camera in self.cameras.values())

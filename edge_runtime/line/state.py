@@ -127,6 +127,8 @@ class LineState:
     roll: Roll | None = None
     changes: list[RollChange] = field(default_factory=list)
     cameras: dict[str, Progress] = field(default_factory=dict)
+    owes_stop: bool = False
+    """Whether a rule has asked to stop the line, and the PLC has not yet taken that."""
 
 
 _ADAPTER = TypeAdapter(LineState)

@@ -62,6 +62,8 @@ class Gate:
         self, config: RejectConfig, device: Coils, coils: Iterable[int], clock: Callable[[], float] = time.monotonic
     ) -> None:
         self.plan: Plan | None = None
+        self.stops_taken = 0
+        """How many of the plan's `stops` the device has confirmed."""
         self._config = config
         self._device = device
         self._clock = clock
@@ -71,7 +73,6 @@ class Gate:
         self._stop = None if config.stop_coil is None else _Output(config.stop_coil)
         self._switched = [*self._gates, self._stop] if self._stop else self._gates
         self._outputs = [*self._switched, self._heart] if self._heart else self._switched
-        self._stops = 0
         self._bank_of = {output: [output] for output in self._outputs} | {gate: b for b in self._banks for gate in b}
         self._answers_s: deque[float] = deque(maxlen=8)
         self._stepped_s = inf
@@ -99,7 +100,7 @@ class Gate:
         for bank in self._banks:
             self._device.write(bank[0].coil, [self._leave_on] * len(bank))
         if self._stop:  # one that is still owed is left on
-            self._device.write(self._stop.coil, [bool(self.plan and self.plan.stops > self._stops)])
+            self._device.write(self._stop.coil, [bool(self.plan and self.plan.stops > self.stops_taken)])
         self._device.close()
 
     def step(self) -> float:
@@ -114,9 +115,9 @@ class Gate:
             self._look_ahead(gate, plan.by_coil.get(gate.coil, ()), leads_s[gate.wanted], stale, now_s)
         self._stepped_s = now_s
         if stop := self._stop:
-            stop.wanted = plan.stops > self._stops or now_s < stop.hold_until_s
-            if plan.stops > self._stops and stop.written and stop.read_back:
-                self._stops, stop.hold_until_s = plan.stops, now_s + STOP_S
+            stop.wanted = plan.stops > self.stops_taken or now_s < stop.hold_until_s
+            if plan.stops > self.stops_taken and stop.written and stop.read_back:
+                self.stops_taken, stop.hold_until_s = plan.stops, now_s + STOP_S
         wrong = [gate for gate in self._switched if gate.written != gate.wanted]
         if urgent := [gate for gate in wrong if gate.written is not None or now_s >= gate.written_s + RETRY_S]:
             self._write(min(urgent, key=lambda gate: (not gate.working, not gate.wanted, gate.written_s)))

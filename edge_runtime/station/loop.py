@@ -90,6 +90,8 @@ class LineLoop:
         self._tick_s = now_s + TICK_S if ticking else self._tick_s
         if self._gate:
             self._gate.plan = self._line.plan(now_s)
+            if (taken := self._gate.stops_taken) != self._line.stops_taken:
+                self._line.stops_taken, self._save_s = taken, 0
         self._pass_on(now_s)
 
     def _pass_on(self, now_s: float) -> None:

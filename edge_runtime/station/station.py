@@ -109,6 +109,7 @@ class _Station:
         self._writer = Writer(config.station, outbox, self._pixels, self._link.publish)
         self._setups = {name: setup_of(config, mount.outfit) for name, mount in store.mounts.items()}
         state = from_notes(outbox.note, config.cameras, time.monotonic(), time.time())
+        state.owes_stop &= bool(config.reject and config.reject.stop_coil is not None)
         inbox = Inbox()
         outlet = Outlet(config.station, self._pixels, self._link.publish, lambda: line.rolls.running)
         self._cameras = [

@@ -14,6 +14,7 @@ from edge_runtime.line.due import Plan
 from edge_runtime.line.findings import DefectFound, DefectRevised, GapFound, RollChanged
 from edge_runtime.line.inputs import Result, Verdict
 from edge_runtime.line.line import Line
+from edge_runtime.line.state import Roll, from_notes
 from edge_runtime.model.inspection import Inspection, Region
 from edge_runtime.reject.gate import Gate
 from tests.edge_runtime.line.test_line import BELT, Rig
@@ -124,6 +125,21 @@ def test_a_rolls_width_is_the_mean_between_its_edges():
     show(rig, [plain(edges=Edges(near, far, 2, 5)) for near, far in [(1, 6), (1.5, 7.5), (1, 2)]])
     [end] = [each for each in rig.found(RollChanged) if each.action == "end"]
     assert (end.width_mm, end.inspected_width_mm) == (5.5, 5.5)
+
+
+@pytest.mark.parametrize("taken", [0, 1])
+def test_an_owed_stop_is_stored_with_its_event(taken):
+    rig = Rig(**BELT, rules=RULES)
+    show(rig, [mark(40, 30, "tear")])
+    rig.line.stops_taken = taken
+    rig.restart(1, 5, 100)
+    assert rig.line.plan(100).stops == 1 - taken
+
+
+def test_state_that_was_stored_without_a_stop_or_a_recipe_is_read():
+    stored = {"at_s": 5, "roll": {"roll": "A", "width_mm": 900}, "changes": [], "cameras": {}}
+    state = from_notes({"line": {"unix_time": 1e9, "state": stored}}.get, {}, 7, 1e9)
+    assert (state.roll, state.owes_stop) == (Roll("A", 900), False)
 
 
 def test_the_stop_coil_waits_for_a_plc_that_is_out_and_is_then_on_for_a_second():

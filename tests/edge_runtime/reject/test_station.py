@@ -14,9 +14,9 @@ from edge_runtime.station.station import run_station
 from tests.support.plc import Plc
 from tests.support.servers import wait_until
 from tests.support.spot_model import spot_frame
-from tests.support.stations import SPOT, running, station_config, write_frames
+from tests.support.stations import SPOT, HandFedCamera, running, station_config, write_frames
 
-GATE, HEART = 4, 5
+GATE, HEART, STOP = 4, 5, 6
 BELT = {"mm_per_pixel": 2, "speed_m_per_min": 12, "gate_distance_mm": 300, "measure_motion": False}
 
 
@@ -90,6 +90,21 @@ def test_a_held_coil_outlasts_the_plcs_restart_and_a_dead_folder_stops_the_heart
         collector.wait_for("top/status", state="no_signal")
         assert collector.wait_for("gap")[0]["reason"] == "no_signal"
     assert (plc.coils[GATE], plc.changes(HEART)) == (False, [])
+
+
+def test_a_stop_that_the_plc_has_not_taken_outlasts_a_restart_and_is_made_once(tmp_path, broker, collector, plc):
+    reject, camera = plc.settings | {"stop_coil": STOP}, HandFedCamera()
+    config = station_config(tmp_path, broker.url, {"rules": [{"action": "stop"}], "silence_s": 600}, reject=reject)
+    plc.stuck.add(STOP)
+    with running(config, top=camera):
+        camera.show(spot_frame(SPOT))
+        collector.wait_for("defect", action="stop")
+    plc.stuck.clear()
+    for _ in range(2):
+        with running(config, top=camera):
+            beats = len(plc.changes(HEART))
+            wait_until(lambda beats=beats: camera.show(spot_frame(seed=None)) or len(plc.changes(HEART)) > beats + 3)
+        assert [on for _, on in plc.changes(STOP)] == [True, False]
 
 
 def test_a_wrong_heartbeat_coil_is_a_fault_and_the_gate_works_on(tmp_path, broker, collector, plc):
