@@ -1,5 +1,6 @@
-"""Where a web's edges lie in a frame."""
+"""Where a web's edges lie in a frame, and the defects between them."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,8 @@ from numpy.typing import NDArray
 
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import FrameError
-from edge_runtime.frames.prepare import Pixels
+from edge_runtime.frames.prepare import Box, Pixels
+from edge_runtime.model.inspection import Region
 
 BANDS, LINES_IN_A_BAND = 6, 24
 BORDER = 3
@@ -31,7 +33,10 @@ class Edges(NamedTuple):
 
 
 def find_edges(pixels: Pixels, camera: CameraConfig) -> Edges:
-    """The web must cover the middle of the picture. Raises FrameError if an edge that is to be followed is not seen."""
+    """Raises FrameError if an edge that is to be followed is not seen.
+
+    The web must cover the middle of the picture or, where only one edge is followed, the quarter on the other side.
+    """
     upright = camera.direction in ("up", "down")
     looks = _looks(pixels if upright else pixels.swapaxes(0, 1))
     width, margin = looks.shape[1], (camera.edge_margin_mm or 0) / (camera.mm_per_pixel or 1)
@@ -40,11 +45,33 @@ def find_edges(pixels: Pixels, camera: CameraConfig) -> Edges:
         ("near", "far"), ("left", "right") if upright else ("top", "bottom"), (looks, looks[:, ::-1]), strict=True
     ):
         inset = _inset(from_border[:, : width // 2]) if camera.edges in ("both", side) else (0, -margin)
+        if inset is None and camera.edges == side:
+            inset = _inset(from_border)
         if inset is None:
             raise FrameError(f"The web's {name} edge is not seen. It must be in the picture, on a plain background.")
         insets.append((inset[0], round(inset[1] + margin)))
     (near, first), (far, last) = insets
     return Edges(near, width - far, first, width - last)
+
+
+def joined_regions(views: Iterable[list[Region]]) -> list[Region]:
+    """The regions of views that lie side by side, strongest first. Those that meet across two views are one defect."""
+    found: list[Region] = []
+    for regions in views:
+        earlier = found.copy()
+        for region in regions:
+            same = [each for each in earlier if _meet(each.box, region.box)]
+            boxes = np.array([each.box for each in (region, *same)])
+            start, end = boxes[:, :2].min(axis=0), (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
+            strongest = max([region, *same], key=lambda each: each.score)
+            whole = strongest.model_copy(update={"box": (*start.tolist(), *(end - start).tolist())})
+            found = [each for each in found if each not in same] + [whole]
+            earlier = [each for each in earlier if each not in same] + [whole] * bool(same)
+    return sorted(found, key=lambda region: -region.score)
+
+
+def _meet(one: Box, other: Box) -> bool:
+    return all(one[at] <= other[at] + other[at + 2] and other[at] <= one[at] + one[at + 2] for at in (0, 1))
 
 
 def _looks(pixels: Pixels) -> NDArray[np.float32]:

@@ -1,6 +1,6 @@
 """A camera's picture in millimetres."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.events.messages import Place
@@ -54,7 +54,8 @@ class Patch:
 class Picture:
     """What a camera's frames of one size show, measured from the edge at which product leaves them.
 
-    `inspected` is the model's region of interest, if it has one. Lengths are all zero if the scale is not known.
+    `inspected` is the model's region of interest, if it has one. Where edges are followed, that is moved across the
+    whole picture. Lengths are all zero if the scale is not known.
     """
 
     def __init__(self, camera: CameraConfig, size: tuple[int, ...], roi: Box | None) -> None:
@@ -63,6 +64,8 @@ class Picture:
         self._roi = roi
         self.whole = self.patch((0, 0, size[0], size[1]))
         self.inspected = self.patch(roi) if roi else self.whole
+        if camera.edge_margin_mm is not None:
+            self.inspected = replace(self.inspected, near=self.whole.near, far=self.whole.far)
 
     def of(self, size: tuple[int, ...], roi: Box | None) -> "Picture":
         """The same camera's picture for a width and height, and a region of interest."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import inf
 
+from edge_runtime.belt.edges import Edges
 from edge_runtime.belt.geometry import Picture
 from edge_runtime.belt.odometer import Carried, Clues, Count, Fix, Step
 from edge_runtime.belt.odometers import odometer_for
@@ -21,7 +22,7 @@ from edge_runtime.line.inputs import Result, Tick, Verdict
 from edge_runtime.line.objects import Objects
 from edge_runtime.line.product import Product
 from edge_runtime.line.rolls import Rolls
-from edge_runtime.line.state import Progress, RollChange, Tally, Web
+from edge_runtime.line.state import LineState, Progress, RollChange, Tally, Web
 
 BLIND_S = 1.0
 """After this long without a verdict, the belt is taken to have run. Until then, the next frame may show otherwise."""
@@ -47,13 +48,13 @@ class CameraLogic:
         self,
         name: str,
         setup: Setup,
-        stored: Progress | None,
+        state: LineState,
         rolls: Rolls,
         findings: list[Finding],
-        stopped_s: float,
         now_s: float,
     ) -> None:
         self.name = name
+        self._state, stored, stopped_s = state, state.cameras.get(name), state.at_s
         self.config = camera = setup.camera
         self.picture = setup.picture
         self.health = Health(camera)
@@ -186,7 +187,7 @@ class CameraLogic:
         if verdict.camera and verdict.camera is not self.config:
             self._configure(verdict.camera, verdict)
         reading_mm = self._see(result, verdict, now_s)
-        self.progress.recipe, picture, tally = verdict.recipe, self.picture, self.progress.tally
+        self.progress.recipe, picture = verdict.recipe, self.picture
         self._product.consider(verdict, reading_mm, picture.inspected.length * self.config.continuous)
         if self.health.wrong_product != self._product.fault:
             self.health.wrong_product = self._product.fault
@@ -194,26 +195,37 @@ class CameraLogic:
         if self._product.fault:
             return self._refuse(result, reading_mm, now_s)
         self.coverage.inspected(result.capture.captured_s, picture.inspected.back + reading_mm)
-        if edges := verdict.edges:
-            tally.web = tally.web or Web(self.config.edges)
-            tally.web.add(picture.across_mm(edges.near), picture.across_mm(edges.far))
+        edge_mm = self._follow_edges(verdict.edges)
         self.objects.judge(result, verdict, picture, reading_mm, now_s)
         if verdict.objects is None:
-            self.defects.judge(result, verdict, picture, reading_mm, measured=self._odometer.measured)
+            self.defects.judge(result, verdict, picture, reading_mm, edge_mm, measured=self._odometer.measured)
         return result
+
+    def _follow_edges(self, edges: Edges | None) -> float:
+        """Measure the web's width. Returns the place from which this frame's positions across are measured."""
+        progress, sides = self.progress, self.config.edges
+        if edges is None:
+            progress.edge_mm = None
+            return self._state.edge_mm
+        near_mm, far_mm = self.picture.across_mm(edges.near), self.picture.across_mm(edges.far)
+        progress.tally.web = web = progress.tally.web or Web(sides)
+        web.add(near_mm, far_mm)
+        progress.edge_mm = near_mm if sides == "near" else None
+        return self._state.edge_mm if sides == "far" else near_mm
 
     def _configure(self, camera: CameraConfig, verdict: Verdict) -> None:
         """Another recipe's settings hold from this frame on. The middle of the picture keeps its place on the belt."""
+        old, picture = self.picture, Picture(camera, verdict.frame.shape[1::-1], verdict.info.frame.roi)
         if camera.geometry != self.config.geometry:
             self.objects.close()
             self._close_books()
-            step, old = self._odometer.skip(self._belt_s), self.picture
+            step = self._odometer.skip(self._belt_s)
             self.due.may_be_later(step.doubt_mm)
-            self.picture = Picture(camera, verdict.frame.shape[1::-1], verdict.info.frame.roi)
             self._odometer = odometer_for(camera, self.progress.fix)
-            self._odometer.begin_at(self._belt_s, step.mm + (old.whole.length - self.picture.whole.length) / 2)
+            self._odometer.begin_at(self._belt_s, step.mm + (old.whole.length - picture.whole.length) / 2)
             self.coverage.configure(camera, counts_frames=self._odometer.counts_frames)
-            self.due.configure(camera, self.picture)
+            self.due.configure(camera, picture)
+        self.picture = picture
         self.config = self.health.camera = self.objects.camera = camera
         self.defects.configure(camera)
 

@@ -35,15 +35,17 @@ class Defects:
         self._tracker = Tracker(camera.mm_per_pixel or 0, self._progress.tracks) if camera.follows_belt else None
         self._sampler = Sampler(camera.samples_per_minute)
 
-    def judge(self, result: Result, verdict: Verdict, picture: Picture, reading_mm: float, *, measured: bool) -> None:
-        """Take a frame. `reading_mm` and `measured` are the odometer's."""
+    def judge(
+        self, result: Result, verdict: Verdict, picture: Picture, reading_mm: float, edge_mm: float, *, measured: bool
+    ) -> None:
+        """Take a frame. `reading_mm` and `measured` are the odometer's. Places across are from `edge_mm`."""
         view = picture.whole.moved(reading_mm)
         if verdict.inspection.verdict == "good":
             self._sampler.consider(NearMiss(self._name, self._progress.tally.roll, result, verdict))
         elif self._tracker is None:
-            self._judge_whole(result, verdict, _sightings(verdict, picture, reading_mm))
+            self._judge_whole(result, verdict, _sightings(verdict, picture, reading_mm, edge_mm))
         else:
-            sightings = _sightings(verdict, picture, reading_mm)
+            sightings = _sightings(verdict, picture, reading_mm, edge_mm)
             for index, (track, is_new) in enumerate(self._tracker.update(view, sightings, measured=measured)):
                 if is_new:
                     track.action = "ignore"
@@ -158,9 +160,8 @@ class Defects:
         tally.extents += 1
 
 
-def _sightings(verdict: Verdict, picture: Picture, reading_mm: float) -> list[Sighting]:
-    inspection, edges = verdict.inspection, verdict.edges
-    edge_mm = picture.across_mm(edges.near) if edges and edges.near else 0
+def _sightings(verdict: Verdict, picture: Picture, reading_mm: float, edge_mm: float) -> list[Sighting]:
+    inspection = verdict.inspection
     whole = Sighting(picture.inspected.moved(reading_mm), tuple(inspection.labels), inspection.score, False, edge_mm)
     return [
         replace(

@@ -20,8 +20,7 @@ class Line:
         self._findings: list[Finding] = []
         self.rolls = Rolls(state, {name: setup.picture for name, setup in setups.items()}, self._findings)
         self.cameras = {
-            name: CameraLogic(name, setup, state.cameras.get(name), self.rolls, self._findings, state.at_s, now_s)
-            for name, setup in setups.items()
+            name: CameraLogic(name, setup, state, self.rolls, self._findings, now_s) for name, setup in setups.items()
         }
         state.cameras = {name: camera.progress for name, camera in self.cameras.items()}
 

@@ -117,6 +117,8 @@ class Progress:
     """That of the latest frame."""
     in_mid_recording: bool = False
     """Whether a folder or a video has frames left."""
+    edge_mm: float | None = None
+    """If the camera follows only a web's near edge, where that last was. The cameras beside it measure from there."""
 
 
 @dataclass
@@ -129,6 +131,11 @@ class LineState:
     cameras: dict[str, Progress] = field(default_factory=dict)
     owes_stop: bool = False
     """Whether a rule has asked to stop the line, and the PLC has not yet taken that."""
+
+    @property
+    def edge_mm(self) -> float:
+        """Where the web's near edge lies, for a camera that does not see it."""
+        return next((each.edge_mm for each in self.cameras.values() if each.edge_mm is not None), 0)
 
 
 _ADAPTER = TypeAdapter(LineState)

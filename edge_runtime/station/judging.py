@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_runtime.belt.edges import Edges, find_edges
+from edge_runtime.belt.edges import Edges, find_edges, joined_regions
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import FrameError
 from edge_runtime.frames.decode import Frame
@@ -40,7 +40,7 @@ def judge_frame(inspector: Inspector, frame: Frame, camera: CameraConfig) -> Jud
         found.append(judgement._replace(inspection=judgement.inspection.model_copy(update={"regions": regions})))
     inspections = sorted((each.inspection for each in found), key=lambda each: -each.score)
     labels = list(dict.fromkeys(label for each in inspections for label in each.labels))
-    regions = sorted((region for each in inspections for region in each.regions), key=lambda region: -region.score)
+    regions = joined_regions(each.regions for each in inspections)
     whole = inspections[0].model_copy(update={"labels": labels, "regions": regions})
     (height, width), web = pixels.shape[:2], edges.end - edges.first
     bounds = (edges.first, 0, web, height) if axis else (0, edges.first, width, web)

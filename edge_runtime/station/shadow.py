@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from edge_runtime.cameras.capture import pixels_of, utc_at
 from edge_runtime.cameras.health import is_black
+from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import FrameError
 from edge_runtime.events.messages import Sample, new_id
 from edge_runtime.events.picture import picture_of
@@ -26,6 +27,7 @@ from edge_runtime.objects.pictures import CutOut
 from edge_runtime.outbox.pixels import PixelStore
 from edge_runtime.recipes.book import Outfit
 from edge_runtime.recipes.mount import Mount
+from edge_runtime.station.judging import judge_frame
 
 SAMPLE_INTERVAL_S = 2.0
 NICENESS = 10
@@ -120,8 +122,8 @@ class ShadowJudge:
         running = isinstance(outcome, Verdict) and outcome.inspection.verdict == "defect"
         if isinstance(outcome, Verdict) and outcome.objects:  # it judged only the objects that were new in this frame
             slot = self._mount.spell_of(result.capture).outfit.slot
-            running = bool(slot and _alarm(slot.inspector, frame))
-        alarm = _alarm(inspector, frame)
+            running = bool(slot and _alarm(slot.inspector, frame, slot.camera))
+        alarm = _alarm(inspector, frame, camera)
         if alarm and not running and time.monotonic() >= self._sampled_s + SAMPLE_INTERVAL_S:
             self._sampled_s = time.monotonic()
             self._send(result, inspector, frame, alarm)
@@ -151,13 +153,13 @@ class ShadowJudge:
         outlet.publish(topic(outlet.station, self._camera, "sample"), sample.to_json())
 
 
-def _alarm(inspector: Inspector, frame: Frame) -> _Alarm | None:
+def _alarm(inspector: Inspector, frame: Frame, camera: CameraConfig) -> _Alarm | None:
     """The frame's defect or, of loose objects, the worst one's."""
     if judge := inspector.objects:
         scene = judge.find(frame)
         looks = [judge.look_at(scene, index) for index, outline in enumerate(scene.outlines) if outline.whole]
         found = [_Alarm(look.inspection, look.cut_out) for look in looks]
     else:
-        found = [_Alarm(inspector.inspect(frame))]
+        found = [_Alarm(judge_frame(inspector, frame, camera).inspection)]
     alarms = [each for each in found if each.inspection.verdict == "defect"]
     return max(alarms, key=lambda each: each.inspection.score, default=None)

@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 
 from edge_runtime import Inspector
+from edge_runtime.belt.edges import joined_regions
 from edge_runtime.belt.marks import measure
 from edge_runtime.cameras.capture import Capture, Fault
 from edge_runtime.cameras.gige import INCOMPLETE
 from edge_runtime.cameras.strips import joined
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import FrameError
+from edge_runtime.model.inspection import Region
 from edge_runtime.station.judging import judge_frame
 from edge_runtime.station.station import run_station
 from tests.support.cloth import covers, new_cloth
@@ -89,6 +91,14 @@ def test_edges_that_wander_raise_no_alarm_and_a_hole_beside_one_is_found(cloth_m
         dimmed = new_cloth(seed) * np.minimum(1, np.linspace(0.3, 3, 256))[:, None] ** (seed % 2)
         with pytest.raises(FrameError, match="left edge is not seen"):
             judge_frame(inspector, on_a_table(dimmed.astype(np.uint8), 0, 240, level), camera)
+
+
+def test_regions_are_joined_across_views_but_not_within_one():
+    def view(*spans):
+        return [Region(box=(left, 0, width, 8), label=str(score), score=score) for left, width, score in spans]
+
+    views = [view((0, 20, 1), (10, 20, 2), (90, 10, 3)), view((200, 9, 4)), view((100, 100, 5))]
+    assert joined_regions(views) == view((90, 119, 5), (10, 20, 2), (0, 20, 1))
 
 
 def test_places_across_are_from_the_edge(run):
