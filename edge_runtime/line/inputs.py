@@ -5,17 +5,29 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from edge_runtime.belt.edges import Edges
+from edge_runtime.belt.geometry import Picture
 from edge_runtime.belt.motion import Profile
 from edge_runtime.belt.odometer import Count
 from edge_runtime.belt.overlap import Preview
 from edge_runtime.cameras.capture import Capture, Fault
 from edge_runtime.config.camera import CameraConfig
+from edge_runtime.config.station import RejectConfig
 from edge_runtime.events.commands import RollCommand
 from edge_runtime.frames.decode import Frame
 from edge_runtime.frames.prepare import Box
 from edge_runtime.model.inspection import Inspection
 from edge_runtime.model.metadata import ModelInfo
 from edge_runtime.objects.follower import Followed
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A camera's settings, what its frames are expected to show, and the gate that it works, if any."""
+
+    camera: CameraConfig
+    picture: Picture
+    reject: RejectConfig | None = None
+    has_objects: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
-from edge_runtime.line.camera import CameraLogic, Setup
+from edge_runtime.line.camera import CameraLogic
 from edge_runtime.line.due import Plan
 from edge_runtime.line.findings import Finding
+from edge_runtime.line.inputs import Setup
 from edge_runtime.line.rolls import Rolls
 from edge_runtime.line.state import LineState
 

@@ -13,9 +13,9 @@ from edge_runtime.cameras.capture import CHANGING, Capture, Fault, Source
 from edge_runtime.cameras.reader import LiveReader
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.events.state import CameraState, CameraStats, CameraStatus
-from edge_runtime.line.camera import CameraLogic, Setup
+from edge_runtime.line.camera import CameraLogic
 from edge_runtime.line.health import NO_MODEL
-from edge_runtime.line.inputs import Outcome, Result, Tick, Verdict
+from edge_runtime.line.inputs import Outcome, Result, Setup, Tick, Verdict
 from edge_runtime.monitoring.meter import Meter
 from edge_runtime.recipes.mount import Mount
 from edge_runtime.station.frame_queue import STOPPED

@@ -10,7 +10,7 @@ from edge_runtime.belt.geometry import Picture
 from edge_runtime.cameras.sources import check_source
 from edge_runtime.config.station import StationConfig
 from edge_runtime.errors import BeltsightError
-from edge_runtime.line.camera import Setup
+from edge_runtime.line.inputs import Setup
 from edge_runtime.monitoring.prometheus import require_prometheus
 from edge_runtime.recipes.book import Outfit, RecipeBook
 from edge_runtime.recipes.selector import Selector

@@ -14,7 +14,7 @@ from edge_runtime.cameras.capture import Source
 from edge_runtime.cameras.ledger import Ledger
 from edge_runtime.cameras.watched import WatchedFolder
 from edge_runtime.config.station import StationConfig
-from edge_runtime.line.camera import Setup
+from edge_runtime.line.inputs import Setup
 from edge_runtime.line.line import Line
 from edge_runtime.line.state import Progress, from_notes
 from edge_runtime.monitoring.liveness import Liveness, notify

@@ -6,7 +6,7 @@ from edge_runtime.belt.overlap import Chooser
 from edge_runtime.cameras.watched import POLL_S, SETTLE_S
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.errors import BeltsightError
-from edge_runtime.line.camera import Setup
+from edge_runtime.line.inputs import Setup
 
 MAX_FRAME_AGE_S = 0.5
 MAX_FILE_AGE_S = 60.0

@@ -22,8 +22,7 @@ from edge_runtime.config.camera import CameraConfig
 from edge_runtime.config.station import RejectConfig
 from edge_runtime.events.commands import RollCommand
 from edge_runtime.frames.prepare import FrameSpec
-from edge_runtime.line.camera import Setup
-from edge_runtime.line.inputs import Tick, Verdict
+from edge_runtime.line.inputs import Setup, Tick, Verdict
 from edge_runtime.line.line import Line
 from edge_runtime.line.state import as_notes, from_notes
 from edge_runtime.model.inspection import Inspection, Region

@@ -13,10 +13,9 @@ from edge_runtime.cameras.capture import Capture
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.config.rules import Rule
 from edge_runtime.config.station import RejectConfig
-from edge_runtime.line.camera import Setup
 from edge_runtime.line.due import Due
 from edge_runtime.line.findings import ObjectFound
-from edge_runtime.line.inputs import Result, Tick, Verdict
+from edge_runtime.line.inputs import Result, Setup, Tick, Verdict
 from edge_runtime.line.line import Line
 from edge_runtime.line.state import LineState, as_notes, from_notes
 from edge_runtime.model.inspection import Inspection, Region
