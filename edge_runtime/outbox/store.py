@@ -4,12 +4,10 @@ import heapq
 import json
 import logging
 import os
-import shutil
 import sqlite3
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from itertools import islice, takewhile
 from pathlib import Path
@@ -19,25 +17,21 @@ from edge_runtime.events.messages import Defect, Event, new_id
 from edge_runtime.events.state import OutboxStats
 from edge_runtime.outbox.database import (
     FAILURES,
-    PAGE_BYTES,
     SEQUENCE,
-    is_counter,
     is_damage,
     open_database,
     read_note,
     rebuild,
     stand_in,
 )
-from edge_runtime.outbox.entry import Entry, read_entry, without_picture
+from edge_runtime.outbox.entry import Entry, read_entry
+from edge_runtime.outbox.notes import Notes
+from edge_runtime.outbox.room import Room, used_bytes
 from edge_runtime.outbox.salvage import Wreck
-from edge_runtime.outbox.slate import Slate
+from edge_runtime.outbox.spare import Spare
 
 MAX_HELD_EVENTS = 20_000
 """How many events wait in memory while the disk is full."""
-SPARE_DISK_BYTES = 32 * 2**20
-"""With less than this free, stored pictures make way for events, whatever the limit."""
-TRIM_ROWS = 16
-NOTES_COPY_BYTES_PER_S = 2**16
 REPAIR_RETRY_S = 10
 _IS_STORED = "SELECT 1 FROM events WHERE row = ?"
 
@@ -50,9 +44,6 @@ class Outbox:
 
     Every change is made in memory and then written. If the disk refuses, the change stays in memory, where it is
     still sent from, and `sync` tries again. A damaged file is replaced by one with all that can be saved.
-
-    The tally is a second copy of the counters that needs no free space. It is written before an event can be sent,
-    so the next run knows which numbers were used, and how many events it ought to find.
     """
 
     def __init__(self, folder: Path, limit_bytes: int) -> None:
@@ -64,45 +55,40 @@ class Outbox:
         self.depth = self.last_row = 0
         self.openings = 0
         """Rises when the file is opened again, after which `waiting` may show rows that it had passed over."""
-        self._limit_bytes = self._picture_limit_bytes = limit_bytes
+        self._room = Room(self.path, limit_bytes)
         self._lock = threading.Lock()
-        self._notes: dict[str, Any] = {}
-        self._counters: Counter[str] = Counter()
+        self._notes = Notes()
         self._unwritten: dict[int, Entry] = {}
         self._undeleted: set[int] = set()
-        self._changed_notes: set[str] = set()
-        self._stored_row = self._stripped_row = 0
+        self._stored_row = 0
         self._unsynced = self._closed = self._overflowed = False
-        self._tallied = True
-        self._notes_stale, self._copy_due_s = True, 0.0
         self._repair_due_s: float | None = None
         """Set while a stand-in serves for the file."""
-        self._open(folder)
-        self.identity: str = self._notes.get("identity") or new_id()[:8]
+        self._open()
+        self.identity: str = self.note("identity") or new_id()[:8]
         self.add([], {"identity": self.identity})
 
     def add(self, events: Sequence[tuple[str, Event]], notes: Mapping[str, Any] | None = None) -> None:
         """Number and store (topic, event) pairs, in one transaction with `notes`."""
         with self._lock:
             for topic, event in events:
-                change: dict[str, Any] = {"sequence": self._count(SEQUENCE + topic, 1)}
+                change: dict[str, Any] = {"sequence": self._notes.count(SEQUENCE + topic, 1)}
                 if self.disk_full and isinstance(event, Defect) and event.picture:
                     change["picture"] = None
-                    self._count("pictures_dropped", 1)
+                    self._notes.count("pictures_dropped", 1)
                 self.last_row += 1
                 self._unwritten[self.last_row] = Entry(self.last_row, topic, event.model_copy(update=change).to_json())
                 self.depth += 1
             if notes:
                 self._notes.update(notes)
-                self._changed_notes.update(notes)
-                self._notes_stale = True
+                self._spare.is_stale = True
             self._save()
         if events:
             self.on_add()
 
     def note(self, name: str) -> Any:
         """The value last given to `add` under this name, or None."""
-        return self._notes.get(name)
+        return self._notes.values.get(name)
 
     def waiting(
         self, after_row: int, limit: int, *, topic: str | None = None, skipping: Collection[str] = ()
@@ -133,13 +119,13 @@ class Outbox:
                         continue
                     self._undeleted.add(row)
                 self.depth -= 1
-                self._count("events_lost", lost)
-            self._count("pictures_dropped", pictures_dropped)
+                self._notes.count("events_lost", lost)
+            self._notes.count("pictures_dropped", pictures_dropped)
             self._save()
 
     def sync(self) -> None:
         """Make what was written proof against a power cut; after a full disk, try to write again."""
-        self._measure_room()
+        self._room.measure()
         with self._lock:
             if self._closed:
                 return
@@ -148,30 +134,30 @@ class Outbox:
             if self.disk_full:
                 with suppress(sqlite3.Error):
                     self._db.execute("PRAGMA wal_checkpoint")  # lets the log's own space be used again
-                self._changed_notes.add("identity")
+                self._notes.changed.add("identity")
                 self._save(retry=True)
-            self._copy_notes()
+            self._spare.copy_notes(self._notes)
             unsynced, self._unsynced = self._unsynced, False
         if unsynced:
             with suppress(OSError), Path(f"{self.path}-wal").open("rb+") as journal:
                 os.fsync(journal.fileno())
-            self._tally.sync()
+            self._spare.tally.sync()
 
     def stats(self) -> OutboxStats:
         """The depth, and the losses since the outbox was made."""
         with self._lock:
-            used_bytes = self._read(self._used_bytes, 0)
+            size = self._read(lambda: used_bytes(self._db), 0)
             return OutboxStats(
                 depth=self.depth,
-                bytes=used_bytes,
-                events_lost=self._counters["events_lost"],
-                pictures_dropped=self._counters["pictures_dropped"],
+                bytes=size,
+                events_lost=self._notes.counters["events_lost"],
+                pictures_dropped=self._notes.counters["pictures_dropped"],
                 disk_full=self.disk_full,
             )
 
     def close(self) -> None:
         """Write what can be written, and release the file."""
-        self._copy_due_s = 0
+        self._spare.hurry()
         self.sync()
         with self._lock:
             if held := self._held():
@@ -179,59 +165,50 @@ class Outbox:
                 self.depth -= held
             self._closed = True
             self._db.close()
-            self._tally.close()
-            self._notes_copy.close()
+            self._spare.close()
 
-    def _open(self, folder: Path) -> None:
+    def _open(self) -> None:
         """Take up where the last run left off, and count as lost what it had and the file has not."""
         self._db, failure = stand_in(), None
         try:
             self._db = open_database(self.path)
-            self._adopt(dict(read_note(*row) for row in self._db.execute("SELECT name, value FROM notes")))
+            self._notes.adopt(dict(read_note(*row) for row in self._db.execute("SELECT name, value FROM notes")))
             self._count_stored()
         except FAILURES as error:
             failure = error
-        self._tally, self._notes_copy = Slate(folder / "outbox.tally"), Slate(folder / "outbox.notes")
-        tally, missing = self._tally.found, 0
+        self._spare = Spare(self.path)
+        tally, missing = self._spare.tally.found, 0
         if failure:
             missing = self._adopt_wreck()
-        if failure or not self._notes:
-            self._adopt(self._notes_copy.found)
+        if failure or not self._notes.values:
+            self._notes.adopt(self._spare.notes.found)
         counters = tally.get("counters", {})
-        behind = any(self._counters[name] < count for name, count in counters.items() if name.startswith(SEQUENCE))
-        self._adopt(counters)
+        behind = any(self._notes.counters[name] < last for name, last in counters.items() if name.startswith(SEQUENCE))
+        self._notes.adopt(counters)
         held, expected = tally["held"] if behind else 0, tally.get("depth", 0)
         lost = max(held, expected - self.depth) if behind and not failure else held
         if lost:
             log.error("%s: the last run could not store %d unsent events, and they are lost.", self.path, lost)
-            self._count("events_lost", lost)
+            self._notes.count("events_lost", lost)
         if failure:
             self._stored_row = self.last_row = max(self.last_row, tally.get("last_row", 0))
             self.depth = max(self.depth + missing, expected - held)
             self._replace(failure)
-        self._changed_notes.update(self._notes, self._counters)
-
-    def _adopt(self, notes: Mapping[str, Any]) -> None:
-        """Fill in the notes that are missing, and raise the counters that are behind."""
-        for name, value in notes.items():
-            if is_counter(name):
-                self._counters[name] = max(self._counters[name], value)
-            else:
-                self._notes.setdefault(name, value)
+        self._notes.changed.update(self._notes.values, self._notes.counters)
 
     def _adopt_wreck(self) -> int:
         """Take notes, numbers and depth from a file that SQLite cannot open. Returns how many events it has lost."""
         self._db.close()
         wreck, numbers = Wreck(self.path), dict[str, set[int]]()
-        self._adopt(wreck.notes())
+        self._notes.adopt(wreck.notes())
         for entry in wreck.events():
             numbers.setdefault(SEQUENCE + entry.topic, set()).add(json.loads(entry.payload)["sequence"])
             self.last_row = max(self.last_row, entry.row)
-        self._adopt({name: max(found) for name, found in numbers.items()})
+        self._notes.adopt({name: max(found) for name, found in numbers.items()})
         self.depth = sum(map(len, numbers.values()))
-        if self._tally.found:  # which knows better
+        if self._spare.tally.found:  # which knows better
             return 0
-        return sum(self._counters[name] - min(found) + 1 for name, found in numbers.items()) - self.depth
+        return sum(self._notes.counters[name] - min(found) + 1 for name, found in numbers.items()) - self.depth
 
     def _count_stored(self) -> int:
         """Set the depth from the file. Returns by how much it fell."""
@@ -246,7 +223,7 @@ class Outbox:
     def _reopen(self) -> None:
         try:
             self._db = open_database(self.path)
-            self._count("events_lost", self._count_stored())
+            self._notes.count("events_lost", self._count_stored())
             self._repair_due_s = None
         except FAILURES as error:
             self._replace(error)
@@ -258,14 +235,14 @@ class Outbox:
             if not is_damage(failure):
                 raise failure
             self.damage = f"{self.path} is damaged ({failure}), and will be repaired when the disk has room."
-            aside = rebuild(self.path, Wreck(self.path).events(), self._notes | self._counters)
+            aside = rebuild(self.path, Wreck(self.path).events(), self._notes.values | self._notes.counters)
             self._db = open_database(self.path)
             lost = self._count_stored()
         except (OSError, *FAILURES) as error:
             self._db, self._repair_due_s = stand_in(), time.monotonic() + REPAIR_RETRY_S
             self._refused(error)
             return
-        self._count("events_lost", lost)
+        self._notes.count("events_lost", lost)
         self._repair_due_s = None
         self.damage = (
             f"The outbox was damaged ({failure}), and is set aside as {aside}. {self.depth} waiting events were "
@@ -286,18 +263,12 @@ class Outbox:
             lambda: bool(self._db.execute(_IS_STORED, [row]).fetchone()), False
         )
 
-    def _count(self, name: str, more: int) -> int:
-        if more:
-            self._counters[name] += more
-            self._changed_notes.add(name)
-        return self._counters[name]
-
     def _lose(self, count: int) -> None:
         if count and not self._overflowed:
             self._overflowed = True
             log.error("%s: has no room, so the oldest events are lost. Check the broker and the disk.", self.path)
         self.depth -= count
-        self._count("events_lost", count)
+        self._notes.count("events_lost", count)
 
     def _held(self) -> int:
         """How many events are in memory only. Those that wait to be stored again without a picture come first."""
@@ -311,11 +282,7 @@ class Outbox:
         while self.disk_full and len(self._unwritten) > MAX_HELD_EVENTS:
             del self._unwritten[next(iter(self._unwritten))]
             self._lose(1)
-        tally = {"counters": self._counters, "depth": self.depth, "held": self._held(), "last_row": self.last_row}
-        tallied = self._tally.write(json.dumps(tally))
-        if self._tallied and not tallied:
-            log.error("%s: its tally cannot be written, so what a restart loses now is not counted.", self.path)
-        self._tallied = tallied
+        self._spare.write_tally(self._notes, self.depth, self._held(), self.last_row)
         self._unsynced = True
 
     def _write(self) -> None:
@@ -339,7 +306,7 @@ class Outbox:
         self.disk_full = True
 
     def _commit(self) -> None:
-        notes = [(name, json.dumps(self._notes.get(name, self._counters[name]))) for name in self._changed_notes]
+        notes = self._notes.changed_rows()
         with self._db:
             if self._undeleted:
                 self._db.executemany("DELETE FROM events WHERE row = ?", [[row] for row in self._undeleted])
@@ -347,46 +314,16 @@ class Outbox:
                 self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", self._unwritten.values())
             if notes:
                 self._db.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?)", notes)
-        self._unwritten, self._undeleted, self._changed_notes = {}, set(), set()
+        self._unwritten, self._undeleted, self._notes.changed = {}, set(), set()
         self._stored_row = self.last_row
 
-    def _copy_notes(self) -> None:
-        """Keep a second copy of the stored notes, in case their page is the one that gets damaged."""
-        if self._notes_stale and not self._changed_notes and time.monotonic() >= self._copy_due_s:
-            text = json.dumps(self._notes)
-            self._notes_stale = not self._notes_copy.write(text)
-            self._copy_due_s = time.monotonic() + len(text) / NOTES_COPY_BYTES_PER_S
-
-    def _used_bytes(self) -> int:
-        pages, free = (self._db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count"))
-        return (pages - free) * PAGE_BYTES
-
-    def _measure_room(self) -> int:
-        with suppress(OSError):
-            room = self.path.stat().st_size + shutil.disk_usage(self.path.parent).free - SPARE_DISK_BYTES
-            self._picture_limit_bytes = min(self._limit_bytes, room)
-        return self._picture_limit_bytes
-
-    def _oldest(self, after_row: int) -> Iterator[Entry]:
-        query = "SELECT row, topic, payload FROM events WHERE row > ? ORDER BY row LIMIT ?"
-        return (read_entry(*row) for row in self._db.execute(query, [after_row, TRIM_ROWS]).fetchall())
-
     def _trim(self) -> bool:
-        """If over a limit, give up the oldest few pictures or, with none left, events. Returns whether to go on."""
-        used_bytes = self._used_bytes()
-        # The disk is measured again before anything is given up, since space may have been freed meanwhile.
-        if used_bytes <= self._picture_limit_bytes or used_bytes <= self._measure_room():
+        """If over a limit, give up a little. Returns whether to go on."""
+        if (cut := self._room.next_cut(self._db)) is None:
             return False
-        entries = list(self._oldest(self._stripped_row))
-        for entry in entries:
-            if bare := without_picture(entry.payload):
-                # Deleted and inserted, because shrinking a row in place does not free its page.
-                self._undeleted.add(entry.row)
-                self._unwritten[entry.row] = entry._replace(payload=bare)
-                self._count("pictures_dropped", 1)
-            self._stripped_row = entry.row
-        if entries or used_bytes <= self._limit_bytes:
-            return bool(entries)
-        self._undeleted.update([entry.row for entry in self._oldest(0)])
-        self._lose(len(self._undeleted))
-        return bool(self._undeleted)
+        # A stripped event is deleted and inserted, because shrinking a row in place does not free its page.
+        self._undeleted.update(cut.lost, (entry.row for entry in cut.stripped))
+        self._unwritten.update({entry.row: entry for entry in cut.stripped})
+        self._notes.count("pictures_dropped", len(cut.stripped))
+        self._lose(len(cut.lost))
+        return True

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from edge_runtime.errors import BeltsightError
-from edge_runtime.outbox import database, store
+from edge_runtime.outbox import database, room
 from edge_runtime.outbox.store import Outbox
 from tests.support.stations import defect
 
@@ -68,7 +68,7 @@ def test_two_stations_cannot_share_an_outbox(tmp_path, monkeypatch):
 def test_pictures_make_way_before_the_disk_is_full(tmp_path, monkeypatch):
     with closing(Outbox(tmp_path, 100 * MIB)) as outbox:
         outbox.add([("a", defect(picture="A" * 3000)) for _ in range(100)])
-        monkeypatch.setattr(store, "SPARE_DISK_BYTES", 2**62)
+        monkeypatch.setattr(room, "SPARE_DISK_BYTES", 2**62)
         outbox.sync()
         outbox.add([("a", defect())])
         stats = outbox.stats()
@@ -77,7 +77,7 @@ def test_pictures_make_way_before_the_disk_is_full(tmp_path, monkeypatch):
 
 def test_pictures_come_back_as_soon_as_the_disk_has_room(tmp_path, monkeypatch):
     with closing(Outbox(tmp_path, 100 * MIB)) as outbox:
-        monkeypatch.setattr(store, "SPARE_DISK_BYTES", 2**62)
+        monkeypatch.setattr(room, "SPARE_DISK_BYTES", 2**62)
         outbox.sync()
         monkeypatch.undo()
         outbox.add([("a", defect(picture="A"))])
