@@ -12,12 +12,13 @@ from edge_runtime.events.commands import RollCommand
 from edge_runtime.mqtt.requests import RefusedError, choose_recipe, command_roll, fetch_frame, fetch_pixels
 from edge_runtime.mqtt.session import BrokerError, DeniedError
 from edge_runtime.mqtt.subscriber import Subscriber
+from edge_runtime.station.link import COMMAND_TOPICS
 from edge_runtime.station.station import run_station
 from edge_runtime.updates.keys import generate_keys
 from edge_runtime.updates.push import push_model
 from tests.support.mosquitto import INSTALL, Collector, Mosquitto
 from tests.support.programs import require_program
-from tests.support.servers import free_port
+from tests.support.servers import PATIENCE_S, free_port
 from tests.support.spot_model import spot_frame
 from tests.support.stations import SPOT, HandFedCamera, command, running, station_config, write_frames, write_model
 
@@ -100,11 +101,7 @@ def test_the_acl_allows_all_that_a_station_and_a_console_do(tmp_path, site, prot
     ("user", "topic"),
     [
         ("other", "beltsight/line/top/defect"),
-        ("other", "beltsight/line/model/set"),
         ("line", "beltsight/line/model/set"),
-        ("viewer", "beltsight/line/roll/set"),
-        ("viewer", "beltsight/line/recipe/set"),
-        ("other", "beltsight/line/recipe/set"),
         ("line", "beltsight/line/recipe/set"),
         ("viewer", "beltsight/viewer/top/defect"),
         ("console", "beltsight/line/top/defect"),
@@ -114,6 +111,19 @@ def test_the_acl_allows_all_that_a_station_and_a_console_do(tmp_path, site, prot
 def test_the_acl_keeps_each_user_to_its_own_topics(site, user, topic):
     with Subscriber(site.login(user), []) as client, pytest.raises(DeniedError):
         client.send(topic, "x")
+
+
+def test_every_command_goes_from_the_console_to_its_own_station_and_from_no_viewer(site):
+    topics = [f"beltsight/line/{levels}" for levels in COMMAND_TOPICS]
+    with Subscriber(site.login("line"), topics) as station:
+        for topic in topics:
+            for user in ("viewer", "other"):
+                with Subscriber(site.login(user), []) as client, pytest.raises(DeniedError):
+                    client.send(topic, user)
+            with Subscriber(site.login("console"), []) as console:
+                console.send(topic, "console")
+            received = next(station.messages(PATIENCE_S))
+            assert (received.topic, received.payload) == (topic, b"console")
 
 
 def test_the_queue_holds_more_than_mosquittos_default_over_a_restart(tmp_path, site):
