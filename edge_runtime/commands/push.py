@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from edge_runtime.commands.broker_options import FILE, Command, broker_options, broker_table
+from edge_runtime.errors import BeltsightError
 
 
 def update_options(command: Command) -> Command:
@@ -50,6 +51,9 @@ def push(
     from edge_runtime.updates.push import drop_shadow, promote_shadow, push_model
 
     config = BrokerConfig.checked(broker_table(broker))
+    table = read_toml(settings) if settings else None
+    if settings and not table:
+        raise BeltsightError(f"{settings}: has no settings. Check that it was saved.")
     if go_live or drop:
         outcome = (drop_shadow if drop else promote_shadow)(config, station, key, camera=camera, timeout_s=timeout_s)
     else:
@@ -60,7 +64,7 @@ def push(
             key,
             camera=camera,
             recipe=recipe,
-            settings=read_toml(settings) if settings else None,
+            settings=table,
             choose=choose,
             shadow=shadow,
             timeout_s=timeout_s,

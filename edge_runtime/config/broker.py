@@ -60,5 +60,7 @@ class BrokerConfig(Login):
                 context.load_cert_chain(self.cert_file, self.key_file, password="")
         except OSError as error:
             files = ", ".join(str(file) for file in (self.ca_file, self.cert_file, self.key_file) if file)
-            raise BeltsightError(f"{files}: cannot be loaded ({error}). Give PEM files with no passphrase.") from error
+            raise BeltsightError(
+                f"{files}: cannot be loaded ({error}). Give PEM (Base-64) files with no passphrase, saved as UTF-8."
+            ) from error
         return context

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from pydantic import Field, SecretStr, model_validator
 
 from edge_runtime.config.section import LocalPath, Section
+from edge_runtime.config.text import read_text
 from edge_runtime.errors import BeltsightError
 
 # Greedy up to the last @, since people paste passwords that hold @, / or # without escaping them.
@@ -51,11 +52,5 @@ class Login(Section):
                 )
             return os.environ[self.password_env]
         if self.password_file:
-            try:
-                return self.password_file.read_text("utf-8-sig").rstrip("\n")
-            except (OSError, UnicodeError) as error:
-                cause = getattr(error, "strerror", "it is not UTF-8 text")
-                raise BeltsightError(
-                    f"{self.password_file}: cannot be read ({cause}). Put the password in it."
-                ) from None
+            return read_text(self.password_file).rstrip()  # the `echo` of Windows adds a space
         return self.url_password.get_secret_value() if self.url_password else None

@@ -14,10 +14,10 @@ from edge_runtime.config.camera import CameraConfig
 from edge_runtime.config.modbus import Address, ModbusConfig, Port
 from edge_runtime.config.recipes import RecipeConfig, RecipeName, RecipeRegisterConfig, Settings
 from edge_runtime.config.section import LocalPath, Section
+from edge_runtime.config.text import read_text
 from edge_runtime.errors import BeltsightError
 from edge_runtime.mqtt.topics import check_camera_name, check_name
 
-MAX_FILE_BYTES = 2**20
 MAX_VALVES = 256
 GATE_PULSE_MS, VALVE_PULSE_MS = 100, 10
 
@@ -148,20 +148,9 @@ def load_station_file(path: Path) -> StationConfig:
 def read_toml(path: Path) -> dict[str, Any]:
     """The table in a file of settings. Raises BeltsightError."""
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        renamed = Path(f"{path}.txt")
-        cure = f"Notepad saved it as {renamed.name}: rename it." if renamed.exists() else "Check the path."
-        raise BeltsightError(f"{path}: cannot be read ({error.strerror}). {cure}") from error
-    if len(content) > MAX_FILE_BYTES:
-        raise BeltsightError(f"{path}: is too large to be a station file. To run a model, give --model.")
-    try:
-        return tomllib.loads(content.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise BeltsightError(
-            f"{path}: is not UTF-8 text. In Notepad, choose Save As, and the encoding UTF-8."
-        ) from None
+        return tomllib.loads(read_text(path, "is too large to be a station file. To run a model, give --model."))
     except tomllib.TOMLDecodeError as error:
-        cure = "Put text between straight quotes, and write paths with / in place of a backslash."
-        raise BeltsightError(f"{path}: is not valid TOML: {error}. {cure}") from None
+        raise BeltsightError(
+            f"{path}: is not valid TOML: {error}. Put text between straight quotes, write numbers with a decimal "
+            "point, use only ordinary spaces, and write paths with / in place of a backslash."
+        ) from None

@@ -8,10 +8,11 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from edge_runtime.atomic import write_atomically
+from edge_runtime.config.text import read_text
 from edge_runtime.errors import BeltsightError
 
 _PEM = serialization.Encoding.PEM
-_UNREADABLE = (OSError, ValueError, TypeError, UnsupportedAlgorithm)
+_UNREADABLE = (ValueError, TypeError, UnsupportedAlgorithm)
 
 
 def generate_keys(private_path: Path) -> Path:
@@ -36,7 +37,7 @@ def load_private_key(path: Path) -> Ed25519PrivateKey:
     """Raises BeltsightError."""
     problem = BeltsightError(f"{path}: cannot be read as a private key. Give the .key file from `beltsight keygen`.")
     try:
-        key = serialization.load_pem_private_key(path.read_bytes(), password=None)
+        key = serialization.load_pem_private_key(read_text(path).encode(), password=None)
     except _UNREADABLE as error:
         raise problem from error
     if not isinstance(key, Ed25519PrivateKey):
@@ -48,7 +49,7 @@ def load_public_key(path: Path) -> Ed25519PublicKey:
     """Raises BeltsightError."""
     problem = BeltsightError(f"{path}: cannot be read as a public key. Give the .pub file from `beltsight keygen`.")
     try:
-        key = serialization.load_pem_public_key(path.read_bytes())
+        key = serialization.load_pem_public_key(read_text(path).encode())
     except _UNREADABLE as error:
         raise problem from error
     if not isinstance(key, Ed25519PublicKey):

@@ -5,6 +5,8 @@ import pytest
 from edge_runtime.config.broker import BrokerConfig
 from edge_runtime.config.station import load_station_file
 from edge_runtime.errors import BeltsightError
+from edge_runtime.updates.keys import generate_keys, load_private_key, load_public_key
+from tests.support.cloth import beltsight
 
 CLEAN = """station = "Webstuhl Ö 7"
 [broker]
@@ -56,6 +58,7 @@ def test_the_suffix_that_notepad_adds_is_named(tmp_path):
             marks=pytest.mark.skipif(os.name == "nt", reason="it is a local path there"),
         ),
         ("model =", "mm_per_pixle = 1\nmodel =", "cameras.top: unknown key 'mm_per_pixle'. Did you mean mm_per_pixel"),
+        ("model =", "mm_per_pixel = 0,25\nmodel =", "line 6.*decimal point"),
         ("[broker]", "colour = 1\n[broker]", "unknown key 'colour'"),
         ("model =", "speed_m_per_min = -3\nmodel =", "speed_m_per_min: .*greater than 0"),
         ("model =", "speed_m_per_min = nan\nmodel =", "speed_m_per_min: .*finite"),
@@ -103,3 +106,37 @@ def test_passwords_come_from_the_environment_or_a_file(tmp_path, monkeypatch):
         broker.password()
     monkeypatch.setenv("LINE_PASSWORD", "x")
     assert broker.password() == "x"
+
+
+@pytest.mark.parametrize("ending", ["", "\n", " \r\n", "\r\n  \r\n"])
+def test_what_an_editor_adds_after_a_password_is_no_part_of_it(tmp_path, ending):
+    (tmp_path / "secret").write_bytes(f"pä ss{ending}".encode())
+    assert BrokerConfig(url="mqtt://h", username="u", password_file=tmp_path / "secret").password() == "pä ss"
+
+
+def test_keys_and_passwords_are_read_as_notepad_saves_them_or_the_cause_is_named(tmp_path):
+    private, secret = tmp_path / "mill.key", tmp_path / "secret"
+    public = generate_keys(private)
+    secret.write_text("pä ss\n", "utf-8")
+    readers = {
+        public: lambda: load_public_key(public).public_bytes_raw(),
+        private: lambda: load_private_key(private).private_bytes_raw(),
+        secret: BrokerConfig(url="mqtt://h", username="u", password_file=secret).password,
+    }
+    for path, read in readers.items():
+        text, clean = path.read_text("utf-8"), read()
+        path.write_text(text, "utf-8-sig", newline="\r\n")
+        assert read() == clean
+        path.write_text(text, "utf-16")
+        with pytest.raises(BeltsightError, match=f"{path.name}: is not UTF-8"):
+            read()
+        path.rename(f"{path}.txt")
+        with pytest.raises(BeltsightError, match=f"Notepad saved it as {path.name}.txt"):
+            read()
+
+
+def test_an_empty_file_of_settings_is_not_pushed(tmp_path):
+    (tmp_path / "denim.toml").touch()
+    options = ["--broker", "mqtt://127.0.0.1:1", "--station", "line", "--key", tmp_path / "mill.key"]
+    result = beltsight("push", "--settings", tmp_path / "denim.toml", *options)
+    assert (result.exit_code, "denim.toml: has no settings" in result.output) == (1, True)

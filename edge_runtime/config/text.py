@@ -1,0 +1,27 @@
+"""Reading a small file that a person may have typed, or saved from an editor."""
+
+from pathlib import Path
+
+from edge_runtime.errors import BeltsightError
+
+MAX_FILE_BYTES = 2**20
+
+
+def read_text(path: Path, too_large: str = "is too large. Check the path.") -> str:
+    """UTF-8, with or without a byte-order mark. Raises BeltsightError."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        renamed = Path(f"{path}.txt")
+        is_renamed = isinstance(error, FileNotFoundError) and renamed.exists()
+        cure = f"Notepad saved it as {renamed.name}: rename it." if is_renamed else "Check the path."
+        raise BeltsightError(f"{path}: cannot be read ({error.strerror}). {cure}") from error
+    if len(content) > MAX_FILE_BYTES:
+        raise BeltsightError(f"{path}: {too_large}")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise BeltsightError(
+            f"{path}: is not UTF-8 text. In Notepad, choose Save As, and the encoding UTF-8."
+        ) from None
