@@ -7,10 +7,12 @@ import subprocess
 import tomllib
 from pathlib import Path
 
+import pytest
+
 from edge_runtime.config.broker import BrokerConfig
 from edge_runtime.config.camera import CameraConfig
 from edge_runtime.config.counter import CounterConfig
-from edge_runtime.config.recipes import RecipeConfig, RecipeRegisterConfig
+from edge_runtime.config.recipes import RecipeConfig, RecipeRegisterConfig, Settings
 from edge_runtime.config.rules import Rule
 from edge_runtime.config.station import (
     MonitoringConfig,
@@ -33,7 +35,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.S | re.M)
 
 
-def test_the_station_file_is_valid_and_every_key_is_explained(tmp_path):
+def test_the_station_file_is_valid_and_every_key_is_named(tmp_path):
     (tmp_path / "station.toml").write_text(blocks("station.md", "toml")[0])
     assert load_station_file(tmp_path / "station.toml").cameras["top"].follows_belt
     page = (DOCS / "station.md").read_text()
@@ -45,7 +47,8 @@ def test_the_station_file_is_valid_and_every_key_is_explained(tmp_path):
 def test_the_other_pages_cameras_are_valid_and_their_keys_are_explained():
     for page in ("belt.md", "rules.md", "web.md"):
         for block in blocks(page, "toml"):
-            CameraConfig.checked({"source": "usb:0", "mm_per_pixel": 1} | tomllib.loads(block)["cameras"]["top"])
+            for camera in tomllib.loads(block)["cameras"].values():
+                CameraConfig.checked({"source": "usb:0", "mm_per_pixel": 1} | camera)
     for page, section in {"belt.md": CounterConfig, "rules.md": Rule}.items():
         assert [key for key in section.model_fields if f"`{key}`" not in (DOCS / page).read_text()] == []
 
@@ -58,6 +61,34 @@ def test_the_recipes_are_valid_and_every_key_is_explained(tmp_path):
     assert [
         key for key in RecipeConfig.model_fields | RecipeRegisterConfig.model_fields if f"`{key}`" not in page
     ] == []
+
+
+def test_the_file_of_settings_to_push_is_valid():
+    settings = Settings.checked(tomllib.loads(blocks("recipes.md", "toml")[1]))
+    assert settings.applied_to(CameraConfig(source="usb:0", mm_per_pixel=1)).rules[0].max_size_mm == 3
+
+
+@pytest.mark.parametrize(
+    ("page", "heading", "section"),
+    [
+        ("station.md", "### `[broker]`", BrokerConfig),
+        ("station.md", "### `[cameras.NAME]`", CameraConfig),
+        ("station.md", "### `[reject]`", RejectConfig),
+        ("station.md", "### `[storage]`", StorageConfig),
+        ("station.md", "### `[monitoring]`", MonitoringConfig),
+        ("belt.md", "## A PLC's counter", CounterConfig),
+        ("recipes.md", "### From a PLC", RecipeRegisterConfig),
+    ],
+)
+def test_each_setting_has_its_own_row_with_its_default(page, heading, section):
+    text = (DOCS / page).read_text().split(f"\n{heading}\n")[1].split("\n#")[0]
+    defaults = dict(re.findall(r"^\| `(\w+)` \| `?(.+?)`? \|", text, re.M))
+    assert defaults.keys() == set(section.known_keys())
+    for key, written in defaults.items():
+        field = section.model_fields[key]
+        assert field.is_required() == (written == "Required")
+        if isinstance(field.default, int | float | str):
+            assert json.loads(written) == field.default
 
 
 def test_the_sample_event_and_flow_are_well_formed():
