@@ -209,7 +209,8 @@ def _add_mobilenet(graph: Graph, image: str, channels: int, learnt: weights.Weig
         (MOBILENET, graph.op("Concat", maps[1], maps[2], maps[4], axis=1)),
         (None, maps[0]),
         (None, maps[3]),
-        (None if plain else MOBILENET_DEEP, maps[5]),
+        (None, maps[5]),
+        *([] if plain else [(MOBILENET_DEEP, maps[5])]),
     ]
 
 
@@ -229,7 +230,8 @@ def _add_halved_mobilenet(graph: Graph, image: str, channels: int, learnt: weigh
     """The filter bank sees the fine detail, so the network can work on the halved image at a quarter of the cost."""
     stages = MobileNet(graph, learnt, STAGES[: 5 if deep else 3]).stage_outputs(average(graph, image, 2), channels)
     maps = [average(graph, x, CELL // 2 // stride) for x, stride in stages]
-    return [(MOBILENET, graph.op("Concat", *maps[1:3], axis=1)), *([(MOBILENET_DEEP, maps[4])] if deep else [])]
+    deeper: Grids = [(None, maps[3]), (None, maps[4]), (MOBILENET_DEEP, maps[4])] if deep else []
+    return [(MOBILENET, graph.op("Concat", *maps[1:3], axis=1)), *deeper]
 
 
 def add_rows(graph: Graph, grids: Grids, pooled: FeatureSource = POOLED) -> dict[str, Tensor]:

@@ -80,7 +80,7 @@ OWN_BACKBONE = _declare(FeatureSource("backbone", centred=True))
 DINOV2_HALVED = {
     block: _declare(
         FeatureSource(
-            f"dinov2_halved_{block}", "block", whitened=False, prototypes=256, weight=1.5, doubtful_shares=(0.15, 0.35)
+            f"dinov2_halved_{block}", "block", whitened=False, prototypes=256, weight=1.5, doubtful_shares=(0.1, 0.4)
         )
     )
     for block in (9, 12)
