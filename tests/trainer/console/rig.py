@@ -18,6 +18,7 @@ from tests.support.stations import defect
 from trainer.console.config import ConsoleConfig
 from trainer.console.records.storing import store
 from trainer.console.server import serve
+from trainer.demo.cloth import simulate_cloth
 
 PATIENT_CAMERA = {"max_frame_age_s": 3600, "silence_s": 3600, "frozen_s": 0, "workers": 1}
 INCH, YARD = 25.4, 914.4
@@ -96,6 +97,15 @@ class Script:
 def record(database, messages, preview_bytes=2**30):
     """Store messages as the listener would."""
     store(database, [Received(*message, False, lambda: None) for message in messages], preview_bytes)
+
+
+def video_of(folder, seeds):
+    """The content of a lossless AVI, with a frame of simulated cloth for each seed."""
+    writer = cv2.VideoWriter(str(folder / "cloth.avi"), cv2.VideoWriter.fourcc(*"FFV1"), 10, (256, 256))
+    for seed in seeds:
+        writer.write(simulate_cloth(seed)[0])
+    writer.release()
+    return (folder / "cloth.avi").read_bytes()
 
 
 class Client(httpx.Client):

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from tests.trainer.console.rig import video_of
 from trainer.console.setup.camera import metered
 from trainer.console.web.guard import MAX_UPLOAD_BYTES
 from trainer.demo.cloth import simulate_cloth
@@ -41,6 +42,42 @@ def test_uploads_keep_safe_names_and_skip_repeats(console, tmp_path, monkeypatch
     console.tell("products/1/remove")
     assert not console.read("products")
     assert not list(folder.rglob("*.*"))
+
+
+def test_a_video_gives_evenly_spaced_frames_and_a_damaged_one_none(console, tmp_path, monkeypatch):
+    def send(content, name="run.AVI", **params):
+        return console.put("products/1/videos", params={"name": name, **params}, content=content).json()
+
+    console.tell("products", name="twill")
+    video = video_of(tmp_path, [0, 1, 2, 3, 4, 5, 6, 7, 6, 9])
+    assert send(video, frames=5, label="hole") == {"kept": 4, "repeats": 1}
+    items = console.read("products/1/items")
+    assert [(item["name"], item["label"]) for item in items] == [(f"run-{n}.png", "hole") for n in (0, 2, 4, 6)]
+    folder = tmp_path / "console/products"
+    assert np.array_equal(cv2.imread(str(folder / "1/photos/2.png")), simulate_cloth(2)[0])
+
+    assert send(video[: len(video) // 2], "cut.avi")["error"].startswith("cut.avi: is cut short")
+    assert "MP4, AVI" in send(video, "list.m3u8")["error"]
+    monkeypatch.setattr("trainer.console.web.guard.MAX_VIDEO_BYTES", 1000)
+    assert "Send a video of at most" in send(video)["error"]
+    assert len(list(folder.rglob("*.*"))) == 1 + len(items)
+    assert not list((folder / ".scratch").iterdir())
+
+
+def test_a_rule_that_could_never_decide_is_refused(console):
+    def refusal(*rules):
+        return console.refusal("products/1/rules", rules=rules)
+
+    console.tell("products", name="twill")
+    upload(console, CLOTH, label="hole")
+    small, hole = {"max_size_mm": 3, "action": "ignore"}, {"labels": ["hole"], "action": "stop"}
+    assert refusal(hole, small).startswith("Rule 2 has a size, which needs the scale.")
+    console.tell("products/1", name="twill", mm_per_pixel=0.5)
+    assert refusal(hole | {"labels": ["Hole"]}) == "Rule 1 names the class Hole. Choose from: hole, unknown."
+    assert refusal(hole, small, hole | {"max_size_mm": 9}).startswith("Rule 3 would never be used, because rule 1")
+    assert console.read("products/1")["rules"]["rules"] == []
+    console.tell("products/1/rules", rules=(rules := [hole | {"max_size_mm": 2}, small, hole]))
+    assert console.read("products/1")["rules"] == {"rules": rules, "classes": ["hole", "unknown"]}
 
 
 def test_the_focus_falls_with_blur_whatever_the_exposure():

@@ -12,7 +12,7 @@ from edge_runtime.cameras.capture import Capture
 from edge_runtime.updates.keys import generate_keys
 from tests.support.browser import button
 from tests.support.stations import running, station_config
-from tests.trainer.console.rig import PATIENT_CAMERA, open_console
+from tests.trainer.console.rig import PATIENT_CAMERA, open_console, video_of
 from trainer.demo.cloth import simulate_cloth
 from trainer.demo.lumps import STEP_PX, SimulatedBelt
 
@@ -51,6 +51,7 @@ def begin(page, bare, name, kind):
     expect(page.locator("main h2")).to_have_text(name)
     page.get_by_label("Kind of model").select_option("texture")
     expect(page.locator(".meters")).to_contain_text("Focus")
+    expect(page.locator(".alarm.past")).to_be_visible()  # it moves the picture down, which would spoil a drag
 
 
 def drag(page, start, end):
@@ -87,6 +88,24 @@ def train(page):
     expect(page.get_by_role("link", name="Read the report")).to_be_visible(timeout=TRAINING_MS)
 
 
+def add_rules(page):
+    """Holes are only reported, and specks are ignored."""
+    button(page, "Edit the rules").click()
+    for _ in range(2):
+        button(page, "Add a rule").click()
+    holes, specks = page.get_by_role("dialog").get_by_role("listitem").all()
+    holes.get_by_label("Class").select_option(label="hole")
+    specks.get_by_label("From mm").fill("2")
+    specks.get_by_label("Up to mm").fill("1")
+    specks.get_by_label("Action").select_option("ignore")
+    button(page, "Save").click()
+    expect(page.locator("dialog .problem")).to_contain_text("Rule 2 would never fit")
+    specks.get_by_label("From mm").clear()
+    button(specks, "Move up").click()
+    button(page, "Save").click()
+    expect(page.locator(".steps")).to_contain_text("Any classUp to 1 mmIgnore itholeAny sizeReport it")
+
+
 def test_a_web_from_a_bare_camera_to_a_caught_hole(page, bare, tmp_path):
     def good_cloth(first):
         return (simulate_cloth(seed)[0] for seed in itertools.count(first))
@@ -101,13 +120,14 @@ def test_a_web_from_a_bare_camera_to_a_caught_hole(page, bare, tmp_path):
     button(page, "Save").click()
     expect(page.locator(".aim")).to_contain_text("Region: 240 × 256 pixels. Scale: 0.5 mm a pixel.")
 
-    record(page, 20, "20 photos of the product")
+    record(page, 10, "10 photos of the product")
     hole = cv2.imencode(".png", simulate_cloth(900, ["hole"])[0])[1].tobytes()
-    files = {"<i>torn.png": hole, "again.png": hole, "cut.png": hole[:200]}
+    video = video_of(tmp_path, range(500, 520))
+    files = {"<i>torn.png": hole, "again.png": hole, "cut.png": hole[:200], "run.avi": video}
     page.locator("input[type=file]").set_input_files(
-        [{"name": name, "mimeType": "image/png", "buffer": content} for name, content in files.items()]
+        [{"name": name, "mimeType": "application/octet-stream", "buffer": content} for name, content in files.items()]
     )
-    expect(page.locator(".steps")).to_contain_text("1 photo added, 1 repeat skipped, 1 refused.cut.png:")
+    expect(page.locator(".steps")).to_contain_text("11 photos added, 1 repeat skipped, 1 refused.cut.png:")
     sort(page)
     expect(page.locator(".items .event").first).to_contain_text("<i>torn.png")
     name_class(page, 0, "hole")
@@ -118,6 +138,7 @@ def test_a_web_from_a_bare_camera_to_a_caught_hole(page, bare, tmp_path):
     expect(opened.value.locator("h1")).to_have_text("Training of <b>twill")
     opened.value.close()
 
+    add_rules(page)
     button(page, "Try it in shadow").click()
     expect(page.locator(".steps")).to_contain_text("line / top still inspects nothing")
     bare.camera.frames = itertools.cycle([simulate_cloth(seed, ["hole"])[0] for seed in (901, 902)])
@@ -131,6 +152,14 @@ def test_a_web_from_a_bare_camera_to_a_caught_hole(page, bare, tmp_path):
     assert bare.console.read("live")["stations"][0]["recipe"] == "<b>twill"
     line = bare.console.read("products/1")["line"]
     assert (line["model"], line["has_settings"]) == (caught["model"], True)
+    assert caught["message"]["action"] == "report"
+
+    button(page, "Edit the rules").click()
+    page.get_by_label("Action").last.select_option("stop")
+    button(page, "Save").click()
+    button(page, "Send the new settings").click()
+    expect(page.locator(".notice.failed")).to_contain_text("needs stop_coil")
+    expect(page.locator(".steps")).to_contain_text("but with another scale, speed or rules")
     button(page, "Go back").click()
     expect(page.locator(".steps")).to_contain_text("line / top inspects nothing")
 

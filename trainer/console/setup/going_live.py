@@ -12,6 +12,7 @@ from trainer.console.learning.versions import root_of
 from trainer.console.records.database import Database
 from trainer.console.records.live import StationState
 from trainer.console.setup.camera import camera_of
+from trainer.console.setup.defect_rules import as_settings
 from trainer.console.setup.products import Product, latest_trained, read_product
 
 Move = Literal["shadow", "live", "settings", "end_shadow", "back"]
@@ -28,13 +29,14 @@ def standing(database: Database, row: int, states: Mapping[str, StationState]) -
     rates = state.stats.cameras.get(camera) if state.stats else None
     in_shadow = bool(trained and shadow == trained["model"])
     counts = rates.shadow if in_shadow and rates and rates.shadow and rates.shadow.model == shadow else None
-    in_use = {"direction": "down"} | (models.settings.get(camera, {}) if models else {})
+    in_use = {"direction": "down", "rules": []} | (models.settings.get(camera, {}) if models else {})
     return {
         "status": state.status,
         "accepts_updates": models.accepts_updates if models else None,
         "recipe": models and models.recipe,
         "model": running,
         "live": live,
+        "settings": in_use,
         "has_settings": _settings(product).items() <= in_use.items(),
         "shadow": in_shadow,
         "counts": counts and counts.model_dump(),
@@ -68,4 +70,5 @@ def move(database: Database, deployer: Deployer, folder: Path, row: int, where: 
 
 def _settings(product: Product) -> dict[str, Any]:
     """The region is part of the model."""
-    return product.model_dump(include={"mm_per_pixel", "speed_m_per_min", "direction"}, exclude_none=True)
+    belt = product.model_dump(include={"mm_per_pixel", "speed_m_per_min", "direction"}, exclude_none=True)
+    return belt if product.rules is None else belt | {"rules": as_settings(product.rules)}

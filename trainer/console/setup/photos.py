@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from edge_runtime.atomic import write_atomically
@@ -45,6 +46,13 @@ class Photos:
         self._root = database.path.parent / "products"
         self._lock = threading.Lock()
         self._recent: deque[tuple[Batch, Glimpse]] = deque(maxlen=RECENT)
+        self._scratch = self._root / ".scratch"
+        shutil.rmtree(self._scratch, ignore_errors=True)  # a console that was killed could not tidy up
+
+    def scratch(self) -> TemporaryDirectory[str]:
+        """A folder for a large upload. It is on the photos' own disk, since the system's may lie in memory."""
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        return TemporaryDirectory(dir=self._scratch)
 
     def folder(self, product: int, *, empty_belt: bool = False) -> Path:
         """Where a product's photos are."""
@@ -53,7 +61,7 @@ class Photos:
     def add(self, batch: Batch, name: str, content: bytes) -> bool:
         """Keep a photo as it is. Returns False for a repeat. Raises BeltsightError."""
         product, label, empty_belt = batch
-        name = printable(PurePosixPath(name.replace("\\", "/")).name[-MAX_NAME_LENGTH:])
+        name = shown_name(name)
         if (suffix := PurePosixPath(name).suffix.lower()) not in IMAGE_SUFFIXES:
             raise BeltsightError(f"{name}: is not a kind of photo that can be read. Give PNG, JPEG, TIFF, BMP or WebP.")
         with self._database.reading() as db:
@@ -108,6 +116,11 @@ class Photos:
                 f"The products' photos fill their {self._limit_bytes / 2**20:,.0f} MB. Remove the photos of a product "
                 "that is trained, or start the console with a higher --photos-mb."
             )
+
+
+def shown_name(name: str) -> str:
+    """An uploaded file's name without its folders, short and printable."""
+    return printable(PurePosixPath(name.replace("\\", "/")).name[-MAX_NAME_LENGTH:])
 
 
 def count_photos(db: sqlite3.Connection, product: int) -> dict[str, int]:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, NonNegativeInt, model_validator
 
 from edge_runtime.config.recipes import RecipeName
+from edge_runtime.config.rules import Rule
 from edge_runtime.errors import BeltsightError
 from trainer.console.records.database import NotFoundError, now_ms
 
@@ -25,6 +26,8 @@ class Product(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     speed_m_per_min: float | None = Field(None, gt=0, le=1e4)
     direction: Literal["down", "up", "left", "right"] | None = None
     descriptor: Literal["balanced", "accurate", "fast", "texture"] = "balanced"
+    rules: tuple[Rule, ...] | None = None
+    """None leaves the station's own."""
 
     @model_validator(mode="after")
     def _check_region(self) -> Self:

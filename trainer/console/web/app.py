@@ -12,7 +12,7 @@ from edge_runtime.errors import BeltsightError
 from trainer.console.records.database import NotFoundError
 from trainer.console.web.guard import Guard, refusal
 from trainer.console.web.parts import Parts
-from trainer.console.web.routes import access, events, line, models, products, rolls, thresholds
+from trainer.console.web.routes import access, events, line, models, products, rolls, thresholds, uploads
 
 STATIC = Path(__file__).with_name("static")
 
@@ -25,7 +25,7 @@ def create_app(parts: Parts) -> FastAPI:
     app.add_middleware(Guard, token=parts.config.token)
     for kind in (BeltsightError, RequestValidationError, OSError, sqlite3.OperationalError, UnicodeError):
         app.add_exception_handler(kind, _explain)
-    for subject in (access, line, events, models, products, rolls, thresholds):
+    for subject in (access, line, events, models, products, rolls, thresholds, uploads):
         app.include_router(subject.api, prefix="/api")
     app.mount("/", StaticFiles(directory=STATIC, html=True))
     return app

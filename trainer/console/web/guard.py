@@ -14,7 +14,8 @@ COOKIE = "beltsight"
 SIGN_IN_PATH = "/api/sign-in"
 MAX_BODY_BYTES = 64 * 1024
 MAX_UPLOAD_BYTES = 64 * 2**20
-_UPLOAD_PATH = re.compile(r"/api/products/\d+/photos")
+MAX_VIDEO_BYTES = 4096 * 2**20
+_UPLOAD_PATH = re.compile(r"/api/products/\d+/(photo|video)s")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -70,10 +71,10 @@ class Guard:
             return refusal(401, "Sign in with the console's token, or send it as `Authorization: Bearer TOKEN`.")
         if request.method in ("GET", "HEAD"):
             return None
-        if request.method == "PUT" and _UPLOAD_PATH.fullmatch(path):  # no form can PUT
-            too_large = _is_larger(request, MAX_UPLOAD_BYTES)
-            advice = f"Send a photo of at most {MAX_UPLOAD_BYTES >> 20} MB, with its Content-Length."
-            return refusal(413, advice) if too_large else None
+        if request.method == "PUT" and (upload := _UPLOAD_PATH.fullmatch(path)):  # no form can PUT
+            limit = MAX_VIDEO_BYTES if upload[1] == "video" else MAX_UPLOAD_BYTES
+            advice = f"Send a {upload[1]} of at most {limit >> 20} MB, with its Content-Length."
+            return refusal(413, advice) if _is_larger(request, limit) else None
         # A form on another page cannot send this type, and a script there would have to ask first.
         if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             return refusal(415, "Send JSON, with `Content-Type: application/json`.")

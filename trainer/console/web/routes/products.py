@@ -1,4 +1,4 @@
-"""Set-up: products, their photos and labels, training, and going live. docs/setup.md lists these."""
+"""Set-up: products, their labels, training, rules, and going live. docs/setup.md lists these."""
 
 import json
 from collections.abc import Callable
@@ -7,16 +7,17 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Query, Response
 from fastapi.responses import FileResponse, JSONResponse
 
-from edge_runtime.errors import BeltsightError
+from edge_runtime.config.rules import Rule
 from edge_runtime.frames.decode import read_image
+from edge_runtime.frames.files import VIDEO_SUFFIXES
 from trainer.console.jobs import Job
 from trainer.console.learning.files import report_path
 from trainer.console.records.database import NotFoundError
 from trainer.console.records.feed import Row
-from trainer.console.setup import camera, going_live, items, products
-from trainer.console.setup.photos import MAX_PHOTOS, Batch, count_photos
+from trainer.console.setup import camera, defect_rules, going_live, items, products
+from trainer.console.setup.photos import MAX_PHOTOS, count_photos
 from trainer.console.setup.products import Product
-from trainer.console.web.guard import MAX_UPLOAD_BYTES
+from trainer.console.web.guard import MAX_UPLOAD_BYTES, MAX_VIDEO_BYTES
 from trainer.console.web.parts import Console, Parts
 from trainer.console.web.routes.models import Wait, answer_job
 
@@ -47,15 +48,20 @@ def overview(console: Console, row: Row) -> Response:
         for job in (console.workshop.jobs.latest, console.jobs.latest)
     ]
     with console.database.reading() as db:
-        view = {
-            "product": products.read_product(db, row).model_dump(),
+        product = products.read_product(db, row)
+        view: dict[str, Any] = {
+            "product": product.model_dump(),
             "photos": count_photos(db, row),
             "items": items.count_items(db, row),
             "trained": products.latest_trained(db, row),
         }
     line = going_live.standing(console.database, row, console.listener.states())
-    limits = {"photos": MAX_PHOTOS, "bytes": MAX_UPLOAD_BYTES}
-    return JSONResponse(view | {"job": jobs[0], "order": jobs[1], "line": line, "limits": limits})
+    in_use = line["settings"].get("rules", []) if line["live"] else []
+    rules = in_use if product.rules is None else defect_rules.as_settings(product.rules)
+    view["rules"] = {"rules": rules, "classes": _rule_classes(console, row, line)}
+    limits = {"photos": MAX_PHOTOS, "bytes": MAX_UPLOAD_BYTES, "video_bytes": MAX_VIDEO_BYTES}
+    view["limits"] = limits | {"videos": sorted(VIDEO_SUFFIXES)}
+    return JSONResponse(view | {"job": jobs[0], "order": jobs[1], "line": line})
 
 
 @api.post("/products/{row}")
@@ -63,6 +69,18 @@ def change_product(console: Console, row: Row, product: Product) -> None:
     """Its camera, region, scale, speed or descriptor."""
     with console.database.writing() as db:
         products.change_product(db, row, product)
+
+
+@api.post("/products/{row}/rules")
+def change_rules(console: Console, row: Row, rules: Annotated[tuple[Rule, ...], Body(embed=True)]) -> None:
+    """What its recipe is to do about a defect. No station changes."""
+    line = going_live.standing(console.database, row, console.listener.states())
+    classes = _rule_classes(console, row, line)
+    with console.database.writing() as db:
+        product = products.read_product(db, row)
+        has_scale = bool(product.mm_per_pixel or line["settings"].get("mm_per_pixel"))
+        defect_rules.check_rules(rules, classes, has_scale=has_scale)
+        products.change_product(db, row, product.model_copy(update={"rules": rules}))
 
 
 @api.post("/products/{row}/remove")
@@ -85,43 +103,6 @@ def picture(console: Console, row: Row) -> Response:
         raise NotFoundError("Choose a camera, or upload a photo, to see a picture here.")
     jpeg, meters = camera.metered(frame, product.region)
     return Response(jpeg, media_type="image/jpeg", headers={"X-Meters": json.dumps(meters | {"age_s": age_s})})
-
-
-@api.put("/products/{row}/photos")
-def upload(
-    console: Console,
-    row: Row,
-    content: Annotated[bytes, Body(media_type="application/octet-stream")],
-    name: str,
-    label: str | None = None,
-    empty_belt: bool = False,
-) -> Response:
-    """One photo's file. `kept` is false for a repeat."""
-    return JSONResponse({"kept": console.workshop.photos.add(_batch(console, row, label, empty_belt), name, content)})
-
-
-@api.post("/products/{row}/photos/remove")
-def remove_photos(console: Console, row: Row, empty_belt: Annotated[bool, Body(embed=True)] = False) -> None:
-    """All of the product, or all of the empty belt."""
-    console.workshop.check_idle(row)
-    console.workshop.photos.clear(row, empty_belt=empty_belt)
-
-
-@api.post("/products/{row}/record")
-def record(
-    console: Console,
-    row: Row,
-    frames: Annotated[int, Body(ge=1, le=MAX_PHOTOS)],
-    label: Annotated[str | None, Body()] = None,
-    empty_belt: Annotated[bool, Body()] = False,
-    wait: Wait = True,
-) -> Response:
-    """Take frames from its camera."""
-    batch, broker, photos = _batch(console, row, label, empty_belt), console.config.broker, console.workshop.photos
-    with console.database.reading() as db:
-        product = products.read_product(db, row)
-    console.teacher.deployer.state_of(camera.camera_of(product)[0])
-    return _start(console, "record", row, lambda job: camera.record(broker, product, photos, batch, frames, job), wait)
 
 
 @api.post("/products/{row}/sort")
@@ -193,11 +174,10 @@ def photo(console: Console, row: Row) -> Response:
     return Response(camera.metered(read_image(path), None)[0], media_type="image/jpeg")
 
 
-def _batch(console: Parts, row: int, label: str | None, empty_belt: bool) -> Batch:
-    if label and empty_belt:
-        raise BeltsightError("The empty belt has no class. Leave the label out.")
+def _rule_classes(console: Parts, row: int, line: dict[str, Any]) -> list[str]:
+    live = console.teacher.library.models().get(line["model"]) if line["live"] else None
     with console.database.reading() as db:
-        return Batch(row, items.class_named(db, label) if label else None, empty_belt)
+        return defect_rules.rule_classes(db, row, live.info if live else None)
 
 
 def _start(console: Parts, kind: str, row: int, work: Callable[[Job], Any], wait: bool) -> Response:

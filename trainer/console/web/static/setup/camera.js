@@ -17,7 +17,7 @@ const DIRECTIONS = [["", "Not set"], ...["down", "up", "left", "right"].map((way
 const keyOf = (station, camera) => (station ? JSON.stringify([station, camera]) : "");
 
 export const cameraChoices = (stations) => [
-  ["", "None: I will upload photos"],
+  ["", "None: I will upload photos or videos"],
   ...stations.flatMap(({ name, cameras }) => cameras.map((each) => [keyOf(name, each.name), `${name} / ${each.name}`])),
 ];
 

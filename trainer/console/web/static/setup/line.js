@@ -37,6 +37,8 @@ function situation({ product, trained, line }) {
   if (!product.station) return ["", "Choose a camera in step 1."];
   if (line.status !== "online") return ["notice failed", `Station ${product.station} is not online.`];
   if (line.accepts_updates === false) return ["notice failed", NO_KEY];
+  if (line.live && !line.has_settings)
+    return ["notice", `It is live on ${camera}, but with another scale, speed or rules than this page has.`];
   if (line.live) return ["notice done", `It is live on ${camera}.`];
   const present = line.model ? `runs ${line.recipe ? `recipe ${line.recipe}` : "another model"}` : "inspects nothing";
   if (line.shadow) return ["notice", `It is in shadow, and rejects nothing. ${camera} still ${present}.`];
@@ -62,7 +64,7 @@ export function lineStep(setup) {
       el("a", { href: `#${view}?${query({ station: product.station, ...values })}` }, words);
     const buttons = line.live
       ? [
-          !line.has_settings && button("settings", "Send the new scale and speed", "primary"),
+          !line.has_settings && button("settings", "Send the new settings", "primary"),
           button("back", "Go back"),
           link("live", {}, "See its defects"),
           link("threshold", { camera: product.camera }, "Set its false alarms"),

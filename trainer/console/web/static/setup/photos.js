@@ -1,4 +1,4 @@
-// Recording frames from the camera, and uploading photos.
+// Recording frames from the camera, and uploading photos and videos.
 
 import { post, upload } from "../api.js";
 import { ask, el, field, options, redraw, show } from "../dom.js";
@@ -9,8 +9,10 @@ import { jobLine } from "./jobs.js";
 const LISTED_PROBLEMS = 5;
 const USUAL_FRAMES = { product: 100, class: 20, belt: 20 };
 
+const megabytes = (bytes) => `${number(bytes / 2 ** 20)} MB`;
+
 export function photosStep(setup) {
-  const job = jobLine(setup, "record", "Stop");
+  const [job, videoJob] = [jobLine(setup, "record", "Stop"), jobLine(setup, "video", "Stop")];
   const [totals, advice, limits, uploading] = [
     el("div", { class: "buttons" }),
     el("p"),
@@ -21,7 +23,7 @@ export function photosStep(setup) {
   const name = el("input", { maxlength: 64, autocomplete: "off" });
   const named = field("Class", name);
   const frames = el("input", { type: "number", min: 1, class: "short" });
-  let busy = false;
+  let [busy, problems] = [false, []];
 
   function chose() {
     named.hidden = subject.value !== "class";
@@ -33,24 +35,40 @@ export function photosStep(setup) {
     return { empty_belt: subject.value === "belt", label: subject.value === "class" ? name.value : null };
   }
 
+  function frameCount() {
+    const [wanted, most] = [+frames.value, setup.state.limits.photos];
+    if (Number.isInteger(wanted) && wanted >= 1 && wanted <= most) return wanted;
+    throw new Error(`Give a number of frames from 1 to ${number(most)}.`);
+  }
+
+  /** Returns how many photos it added, and how many were repeats. */
+  async function sendFile(file, values) {
+    const { bytes, video_bytes, videos } = setup.state.limits;
+    const isVideo = videos.some((suffix) => file.name.toLowerCase().endsWith(suffix));
+    const [most, named] = [isVideo ? video_bytes : bytes, { ...values, name: file.name }];
+    if (file.size > most) throw new Error(`${file.name}: is over ${megabytes(most)}.`);
+    if (!file.size) throw new Error(`${file.name}: is empty.`);
+    if (isVideo) return upload(`${setup.path}/videos`, { ...named, frames: frameCount() }, file);
+    const { kept } = await upload(`${setup.path}/photos`, named, file);
+    return { kept: +kept, repeats: +!kept };
+  }
+
   async function send(files) {
-    const [values, most, problems] = [batch(), setup.state.limits.bytes, []];
-    let kept = 0;
-    busy = true;
+    const values = batch();
+    let [kept, repeats] = [0, 0];
+    [busy, problems] = [true, []];
     draw(setup.state);
     for (const [done, file] of files.entries()) {
       if (setup.signal.aborted) return;
       show(uploading, drawStep({ title: "Uploading. Keep this page open", done, total: files.length }));
       try {
-        if (file.size > most) throw new Error(`${file.name}: is over ${number(most / 2 ** 20)} MB.`);
-        if (!file.size) throw new Error(`${file.name}: is empty.`);
-        kept += (await upload(`${setup.path}/photos`, { ...values, name: file.name }, file)).kept;
+        const added = await sendFile(file, values);
+        [kept, repeats] = [kept + added.kept, repeats + added.repeats];
       } catch (error) {
         problems.push(error.message);
       }
     }
     busy = false;
-    const repeats = files.length - kept - problems.length;
     const skipped = [
       repeats && `${count(repeats, "repeat")} skipped`,
       problems.length && `${number(problems.length)} refused`,
@@ -73,15 +91,9 @@ export function photosStep(setup) {
     chooser.value = "";
     return files.length && send(files);
   });
-  const chooser = el("input", {
-    type: "file",
-    multiple: true,
-    accept: "image/*,.tif,.tiff,.pgm,.ppm",
-    hidden: true,
-    onchange,
-  });
-  const choose = el("button", { onclick: job.act(() => batch() && chooser.click()) }, "Upload photos…");
-  const onclick = job.act(() => (show(uploading), setup.start("record", { ...batch(), frames: +frames.value })));
+  const chooser = el("input", { type: "file", multiple: true, hidden: true, onchange });
+  const choose = el("button", { onclick: job.act(() => batch() && chooser.click()) }, "Upload photos or videos…");
+  const onclick = job.act(() => (show(uploading), setup.start("record", { ...batch(), frames: frameCount() })));
   const record = el("button", { class: "primary", onclick }, "Record");
 
   function drawTotal(total, what, empty_belt) {
@@ -119,12 +131,16 @@ export function photosStep(setup) {
       );
       show(
         limits,
-        `Repeats are skipped. Up to ${number(state.limits.photos)} photos, of ${number(state.limits.bytes / 2 ** 20)} MB each.`,
+        "A video gives as many frames as you ask for, evenly spaced. Repeats are skipped. ",
+        `A product takes ${number(state.limits.photos)} photos. `,
+        `A photo may have ${megabytes(state.limits.bytes)}, and a video ${megabytes(state.limits.video_bytes)}.`,
       );
+      chooser.accept = ["image/*,.tif,.tiff,.pgm,.ppm", ...state.limits.videos].join();
     }
     record.disabled = busy || !product.station || !!state.job?.running;
     choose.disabled = busy;
     job.draw(state);
+    videoJob.draw(problems.includes(state.job?.error) ? {} : state); // the upload's own list has that one
     redraw(totals, photos, () => [
       drawTotal(photos.product, "of the product", false),
       objects && drawTotal(photos.empty_belt, "of the empty belt", true),
@@ -141,5 +157,5 @@ export function photosStep(setup) {
     choose,
     chooser,
   );
-  return { element: [advice, controls, limits, job.element, uploading, totals], draw };
+  return { element: [advice, controls, limits, job.element, uploading, videoJob.element, totals], draw };
 }

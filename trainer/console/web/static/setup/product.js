@@ -6,6 +6,7 @@ import { cameraStep } from "./camera.js";
 import { labelsStep } from "./labels.js";
 import { lineStep } from "./line.js";
 import { photosStep } from "./photos.js";
+import { rulesStep } from "./rules.js";
 import { trainingStep } from "./training.js";
 
 export const KINDS = {
@@ -19,6 +20,7 @@ const STEPS = [
   ["Take photos", photosStep],
   ["Look at the most unusual", labelsStep],
   ["Train", trainingStep],
+  ["Say what to do about a defect", rulesStep],
   ["Put it on the line", lineStep],
 ];
 
