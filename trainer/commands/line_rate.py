@@ -15,6 +15,10 @@ from trainer.workflows.line_rate import Pace, PlantRate, threshold_for
 from trainer.workflows.line_run import score_recording
 
 QUESTION = "Which of them show a true defect? Give their numbers, as in 1,4, or none"
+MARGINAL = (
+    "A station passes over frames that overlap, so it may miss a defect that is caught in only some frames. To have "
+    "it inspect them all, set inspect_every_frame = true for its camera."
+)
 
 
 def calibrate_to_rate(
@@ -46,13 +50,14 @@ def calibrate_to_rate(
         show_verdict(blind)
     lines = [("Threshold", f"{info.threshold:.2f}, for false alarms at {rate}")]
     lines += [("False alarms", f"{found.false_alarms} in this run")]
-    if found.caught or found.missed:
-        lines += [("True defects", f"{len(found.caught)} caught, {len(found.missed)} missed")]
+    if found.caught or found.marginal or found.missed:
+        marginal = f", {len(found.marginal)} caught in only some frames" * bool(found.marginal)
+        lines += [("True defects", f"{len(found.caught)} caught, {len(found.missed)} missed{marginal}")]
     if found.set_aside:
         lines += [("Set aside", f"{len(found.set_aside)} that score too high to be taken for good")]
     click.echo()
     show_lines([*lines, ("Saved", str(output))])
-    show_notes([found.advice(), *notes])
+    show_notes([found.advice(), *[MARGINAL] * bool(found.marginal), *notes])
 
 
 def _answers(said: str, shown: Sequence[int]) -> dict[int, bool]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.special import pdtr
 
@@ -75,11 +76,15 @@ class Pace:
 
 @dataclass(frozen=True)
 class LineRun:
-    """The scores of frames in their order, or those of loose objects, each once, from `frames` frames."""
+    """The scores of frames in their order, or those of loose objects, each once, from `frames` frames.
+
+    `may_pass_over` says that a station may inspect only some of the frames that overlap, as it does on a surface.
+    """
 
     scores: NDArray[np.floating]
     pace: Pace = Pace()
     frames: int | None = None
+    may_pass_over: bool = False
 
     def amount(self, unit: Unit) -> float:
         """The run's length in that unit. Raises BeltsightError."""
@@ -97,6 +102,12 @@ class LineRun:
                 places.append(index)
                 taken[max(0, index - reach) : index + reach + 1] = True
         return places
+
+    def sure_score(self, index: int) -> float:
+        """The score that a place reaches whichever of its frames a station passes over."""
+        stride = max(1, self.pace.views - 1) if self.may_pass_over else 1  # inspected frames still overlap
+        around = self.scores.take(range(index - stride + 1, index + stride), mode="clip")
+        return float(sliding_window_view(around, stride).min(axis=1).max())
 
     def highest(self, count: int = 20) -> list[int]:
         """The frames to show for a yes or no."""
@@ -117,8 +128,9 @@ class RateThreshold:
     needed: float
     false_alarms: int
     caught: list[int]
+    marginal: list[int]
     missed: list[int]
-    """Of the places that were said to be true defects."""
+    """Of the places that were said to be true defects. A marginal one alarms in frames that may be passed over."""
     set_aside: list[int]
     """Places that have no answer, and score too high to be taken for good."""
 
@@ -150,6 +162,7 @@ def in_words(amount: float, unit: Unit) -> str:
 def threshold_for(run: LineRun, rate: PlantRate, answers: Mapping[int, bool] | None = None) -> RateThreshold:
     """The lowest threshold that is 95% sure to hold `rate`. Raises BeltsightError.
 
+    Every frame counts towards the false alarms, so the rate holds whichever frames a station passes over.
     `answers` has True for each of the run's `highest` that is a true defect, and False for one that is good.
     """
     answers, amount, scores = answers or {}, run.amount(rate.unit), run.scores
@@ -171,7 +184,8 @@ def threshold_for(run: LineRun, rate: PlantRate, answers: Mapping[int, bool] | N
         amount,
         run_needed(rate),
         false_alarms=int((good > threshold).sum()),
-        caught=[index for index in defects if scores[index] > threshold],
+        caught=[index for index in defects if run.sure_score(index) > threshold],
+        marginal=[index for index in defects if scores[index] > threshold >= run.sure_score(index)],
         missed=[index for index in defects if scores[index] <= threshold],
         set_aside=sorted(set_aside),
     )

@@ -52,7 +52,7 @@ def score_recording(model: Path, source: Path, pace: Pace, output: Path, progres
         run, names, pictures = _of_objects(inspector.objects, frames, pace)
     else:
         names, scores = _scores(inspector, frames)
-        run = LineRun(np.array(scores), pace)
+        run = LineRun(np.array(scores), pace, may_pass_over=inspector.info.product == "surface")
         pictures = _marked(inspector, _frames(files), run)
     clear_pictures(folder := pictures_folder(output, "line"))
     paths = {index: folder / "highest" / f"{rank:02}{SUFFIX}" for rank, index in enumerate(run.highest(SHOWN), 1)}

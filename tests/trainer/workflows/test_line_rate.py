@@ -6,6 +6,8 @@ from edge_runtime import Inspector
 from edge_runtime.commands import main
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.annotate import save_png
+from edge_runtime.station.station import run_station
+from tests.support.stations import station_config
 from trainer.demo.cloth import save_cloth_photos, simulate_cloth
 from trainer.demo.lumps import SimulatedBelt
 from trainer.workflows.line_rate import LineRun, Pace, PlantRate, threshold_for
@@ -71,6 +73,36 @@ def test_calibrate_lists_the_highest_frames_and_takes_the_answer(tmp_path, cloth
     assert "needs a run of 300 m" in output
     assert f"{Inspector(tmp_path / 'new.onnx').info.threshold:.2f}, for false alarms at 1 for each 100 m" in output
     assert len(list(tmp_path.glob("new.pictures/line/highest/*.png"))) == 20
+
+
+def test_a_defect_that_alarms_in_only_some_of_its_frames_is_not_called_caught():
+    scores = np.random.default_rng(4).normal(size=3000)
+    scores[100:105], scores[200:205], scores[-2:] = [0, 9, 9, 20, 9], [0, 0, 20, 9, 9], 20
+    pace, answers = Pace(100, 20), {103: True, 202: True, 2998: True}
+    found = threshold_for(LineRun(scores, pace, may_pass_over=True), RATE, answers)
+    assert (found.caught, found.marginal, found.missed) == ([103, 2998], [202], [])
+    assert threshold_for(LineRun(scores, pace), RATE, answers).caught == list(answers)
+
+
+def test_a_station_that_passes_over_frames_scores_what_the_run_promised(tmp_path, cloth_model, broker, collector):
+    step, frames, holes = 50, 48, range(400, 2400, 410)
+    cloth = simulate_cloth(3, size=(256, 256 + step * frames))[0]
+    for y in holes:
+        cloth[y : y + 4, 126:130] //= 3
+    for number in range(frames):
+        save_png(cloth[(frames - number) * step :][:256], tmp_path / f"run/{number:02}.png")
+    run = score_recording(cloth_model, tmp_path / "run", Pace(256, step), tmp_path / "new.onnx").run
+    camera = {"source": str(tmp_path / "run"), "model": cloth_model, "mm_per_pixel": 1, "mm_per_frame": step}
+    assert run_station(station_config(tmp_path, broker.url, camera)).defects == len(holes)
+    collector.wait_for_status("line", "stopped")
+    assert collector.all("top/status")[-1]["passed_over"] > frames / 2
+
+    places = sorted(run.alarms(Inspector(cloth_model).info.threshold))
+    scores = np.array([event["score"] for event in collector.all("defect")])
+    assert run.may_pass_over and len(places) == len(holes)
+    assert (scores >= np.array([run.sure_score(place) for place in places]) - 0.01).all()
+    assert (scores <= run.scores[places] + 0.01).all()
+    assert (scores < run.scores[places] - 0.1).any(), "the station happened on the best frame of every hole"
 
 
 def test_a_recipes_region_and_threshold_work_on_a_trained_model(cloth_model):
