@@ -28,6 +28,13 @@ from trainer.commands import TrainerCommand
     show_default=True,
     help="Then prune events that no roll's report or review needs. 0 keeps all.",
 )
+@click.option(
+    "--keep-objects",
+    type=click.IntRange(0, 2**62),
+    default=2_000_000,
+    show_default=True,
+    help="Prune a defective object that has no review once this many events are newer. 0 sets no such limit.",
+)
 def console(
     port: int,
     host: str,
@@ -38,6 +45,7 @@ def console(
     pictures_mb: float,
     photos_mb: float,
     keep_days: int,
+    keep_objects: int,
     **broker: Any,
 ) -> None:
     """Record what stations report, and serve the page on which people set up, watch, grade and teach."""
@@ -57,6 +65,7 @@ def console(
         pictures_mb=pictures_mb,
         keep_days=keep_days,
         photos_mb=photos_mb,
+        keep_objects=keep_objects,
     )
     log_to_stderr(logging.INFO)
     gc.freeze()  # or a long roll's report would wait while the collector looks through all of scikit-learn

@@ -27,6 +27,7 @@ class ConsoleConfig:
     pictures_mb: float = 2048
     keep_days: int = 90
     photos_mb: float = 8192
+    keep_objects: int = 2_000_000
 
     def __post_init__(self) -> None:
         if self.token is None and not is_loopback(self.host):

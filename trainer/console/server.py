@@ -35,7 +35,7 @@ def serve(config: ConsoleConfig) -> Iterator[str]:
         closing(Database(config.state_dir)) as database,
         Listener(config, database) as listener,
         Frames(config, database) as frames,
-        pruning(database, config.keep_days),
+        pruning(database, config.keep_days, config.keep_objects),
         _listen(config) as listening,
         ThreadPoolExecutor(1) as pool,
     ):

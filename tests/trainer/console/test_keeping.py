@@ -14,11 +14,13 @@ import pytest
 
 from edge_runtime.errors import BeltsightError
 from tests.trainer.console.rig import JPEG, PICTURE, Script, open_console, record
+from trainer.console.learning.false_alarms import read_run
 from trainer.console.learning.reviews import Review, review_event
 from trainer.console.records import migrations
 from trainer.console.records.database import Database, note
 from trainer.console.records.feed import Page, find_events
 from trainer.console.records.pruning import DAY_MS, prune_some
+from trainer.console.records.throughput import add_throughput
 from trainer.console.rolls.four_point import Rules
 from trainer.console.rolls.report import roll_report, set_rules
 
@@ -72,7 +74,7 @@ def test_pruning_takes_old_events_but_no_report_or_review(database, script, monk
     monkeypatch.setattr("trainer.console.records.pruning.ROWS_AT_ONCE", 3)
 
     def prune(day, keep_days=90):
-        while prune_some(database, keep_days, day * DAY_MS):
+        while prune_some(database, keep_days, 1, day * DAY_MS):
             pass
         with database.reading() as db:
             return [row for (row,) in db.execute("SELECT row FROM events ORDER BY row")]
@@ -97,3 +99,32 @@ def test_pruning_takes_old_events_but_no_report_or_review(database, script, monk
         assert [event["row"] for event in find_events(db, Page(label="spot"))] == [10, 9, 2]
         assert note(db, "preview_bytes") == len(JPEG)
         assert db.execute("SELECT count(*) FROM labels").fetchone()[0] == 3
+
+
+def test_a_flood_of_defective_objects_stops_growing_and_takes_no_report_or_review(database, script):
+    def flood(keep_days=90):
+        """Returns the pages of the file."""
+        for _ in range(100):
+            messages = [script.defect(roll="A", object="lump", **PICTURE), script.object(roll="A", verdict="defect")]
+            record(database, messages)
+        with database.writing() as db:
+            review_event(db, 4, Review(action="dismiss"), None)
+        while prune_some(database, keep_days, 100, 0):
+            pass
+        with database.reading() as db:
+            return db.execute("PRAGMA page_count").fetchone()[0]
+
+    record(database, [script.roll("start"), script.gap(), Script("loom").defect()])
+    with database.writing() as db:
+        add_throughput(db, "loom", "top", "0" * 16, 0, mm=1000)
+    pages = [flood() for _ in range(4)]
+    assert pages[3] - pages[1] < (pages[1] - pages[0]) / 2
+    record(database, [script.roll("end", defects=400, gaps=0, objects=400)])
+    with database.reading() as db:
+        assert [row for (row,) in db.execute("SELECT row FROM events ORDER BY row")] == [1, 2, 3, 4, *range(304, 405)]
+        grade = roll_report(db, 1)["grade"]
+        assert (grade["verdict"], grade["objects"]["total"]) == ("counted", 400)
+        run = read_run(db, "line", "top", "0" * 16)
+        assert 70 <= run.alarms()["open"] == pytest.approx(1000 * run.amounts["1000objects"], abs=1)
+        assert read_run(db, "loom", "top", "0" * 16).amounts
+    assert flood(keep_days=0) and flood(keep_days=0) > pages[3] + 10

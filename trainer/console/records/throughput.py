@@ -42,8 +42,14 @@ def follow_camera(db: sqlite3.Connection, status: CameraStatus) -> None:
     mm = (status.inspected_mm or 0) - same_run * (before.inspected_mm or 0)
     seconds = (status.time - before.time).total_seconds() if same_run and before.state == "ok" else 0
     add_throughput(db, status.station, status.camera, model, time_ms, seconds=seconds, mm=max(mm, 0))
-    old = "DELETE FROM throughput WHERE (station, camera) = (?, ?) AND minute_ms < ?"
-    db.execute(old, [status.station, status.camera, time_ms - KEPT_MS])
+    forget_throughput(db, status.station, status.camera, time_ms - KEPT_MS)
+
+
+def forget_throughput(db: sqlite3.Connection, station: str, camera: str, until_ms: int) -> None:
+    """Delete a camera's minutes, up to and with that of `until_ms`."""
+    db.execute(
+        "DELETE FROM throughput WHERE (station, camera) = (?, ?) AND minute_ms <= ?", [station, camera, until_ms]
+    )
 
 
 def _retained(db: sqlite3.Connection, name: str) -> object:
