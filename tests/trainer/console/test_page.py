@@ -6,6 +6,7 @@ import sys
 
 from playwright.sync_api import expect
 
+from edge_runtime.events.state import CameraStatus
 from tests.support.browser import button, press
 from tests.support.servers import PATIENCE_S, Process, free_port, wait_until
 from tests.support.spot_model import spot_frame
@@ -109,6 +110,14 @@ def test_what_was_not_inspected_shows_on_every_view_until_it_is_acknowledged(pag
     for left in (1, 0):
         button(page, "Acknowledge").first.click()
         expect(page.locator(".alarm")).to_have_count(left)
+
+
+def test_belt_that_went_by_between_frames_shows_on_the_card(page, console, publish, script):
+    counts = {"received": 5, "inspected": 5, "not_inspected": 0, "defects": 0, "not_inspected_mm": 1250}
+    status = CameraStatus(station="line", camera="top", time=script.time, state="ok", **counts)
+    publish([("beltsight/line/top/status", status.to_json().encode())])
+    page.goto(console.url)
+    expect(page.locator(".camera .bad-text")).to_have_text("1.25 mnot inspected")
 
 
 def test_a_lost_station_and_then_a_lost_console_raise_the_alarm(page, broker, tmp_path):

@@ -140,7 +140,7 @@ def acknowledge(db: sqlite3.Connection, seen: Seen) -> None:
 def _camera(state: StationState, name: str, station_status: str) -> dict[str, Any]:
     camera, online = state.cameras[name], station_status == "online"
     rates = state.stats.cameras.get(name) if state.stats and online else None
-    return camera.model_dump(include={"detail", "inspected", "not_inspected", "defects"}) | {
+    return camera.model_dump(include={"detail", "inspected", "not_inspected", "not_inspected_mm", "defects"}) | {
         "name": name,
         "state": camera.state if online or camera.state in ("finished", "stopped") else "unknown",
         "model": state.models.get(name),

@@ -2,7 +2,7 @@
 
 import { post, query } from "./api.js";
 import { ask, badge, el, explained, field, forget, options, problemLine, redraw, show, table, toast } from "./dom.js";
-import { number, percent, sentence } from "./words.js";
+import { metres, number, percent, sentence } from "./words.js";
 
 const WIDTH_SLACK_MM = 1;
 const TONES = { online: "good", ok: "good", starting: "warn", stopped: "warn", finished: "plain", unknown: "warn" };
@@ -107,6 +107,8 @@ function drawObjects({ per_minute, good_share, not_inspected, classes }) {
 
 function drawCamera(camera) {
   const { rates } = camera;
+  // Belt that went by while no frames came is in no count of frames.
+  const unseen = camera.not_inspected_mm ? metres(camera.not_inspected_mm) : number(camera.not_inspected);
   const latency = rates?.latency_p50_ms == null ? "" : ` · ${number(rates.latency_p50_ms)} ms to a verdict`;
   return el(
     "div",
@@ -118,7 +120,7 @@ function drawCamera(camera) {
       figure(rates ? number(rates.inspected_per_s, 1) : "–", "frames/s"),
       figure(number(camera.inspected), "inspected"),
       figure(number(camera.defects), "defects"),
-      figure(number(camera.not_inspected), "not inspected", camera.not_inspected ? "bad-text" : ""),
+      figure(unseen, "not inspected", camera.not_inspected || camera.not_inspected_mm ? "bad-text" : ""),
     ),
     rates?.objects && drawObjects(rates.objects),
     camera.state === "no_model"
