@@ -2,10 +2,14 @@
 
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from trainer.commands import TrainerCommand
+
+if TYPE_CHECKING:
+    from trainer.workflows.train import Settings
 
 
 @click.command(cls=TrainerCommand)
@@ -23,44 +27,70 @@ def demo(frames: int, folder: Path, console: bool, objects: bool, port: int) -> 
     if objects:
         _sort_lumps(frames, folder)
         return
-    from trainer.commands.terminal import show_progress, show_saved
     from trainer.demo.broker import embedded_broker
     from trainer.demo.cloth import save_cloth_photos
     from trainer.demo.line import TRAINING_PHOTOS
-    from trainer.workflows.train import Settings, train
+    from trainer.workflows.train import Settings
 
-    click.secho("1. Training on simulated cloth with holes, stains and broken yarns", bold=True)
+    click.echo("The whole job on simulated cloth: no camera, broker or data needed.\n")
+    kinds = ", ".join(f"{count} {name}" for name, count in TRAINING_PHOTOS.items())
+    click.secho(f"1. Learning the cloth from {sum(TRAINING_PHOTOS.values())} photos: {kinds}", bold=True)
     model, photos = folder / "cloth.onnx", save_cloth_photos(folder / "photos", TRAINING_PHOTOS)
-    show_saved(train(photos, model, Settings(descriptor="texture"), show_progress), model)
+    _train(photos, model, Settings(descriptor="texture"))
     with embedded_broker() as url, tempfile.TemporaryDirectory() as scratch:
         if console:
             _show_console(model, url, Path(scratch), port)
         else:
+            _set_threshold(model)
             _show_line(model, frames, url, Path(scratch), folder / "alerts")
     click.echo(
-        "\nThat cloth was simulated, and real cloth is harder. Put your own photos in a folder for each class, like "
-        f"those in {photos}, and run:\n\n    beltsight train PHOTOS -o model.onnx"
+        "\nThat cloth was simulated, and real cloth is harder. To try your own, put its photos in a folder\n"
+        f"for each class, like those in {photos}, and run:\n\n    beltsight train PHOTOS -o model.onnx"
     )
+    if not console:
+        click.echo("\nTo see simulated looms in the web console, run:\n\n    beltsight demo --console")
+
+
+def _train(photos: Path, model: Path, settings: "Settings") -> None:
+    from trainer.commands.terminal import show_lines, show_progress
+    from trainer.workflows.train import train
+
+    saved = train(photos, model, settings, show_progress)
+    click.echo(f"{saved.verdict}\nEach was judged by a model that had not seen it.")
+    speed = saved.speed.lines("object" if settings.belt else "frame")
+    show_lines([*speed, ("Model", f"one file, {model} ({model.stat().st_size / 1e6:.1f} MB)")])
+
+
+def _set_threshold(model: Path) -> None:
+    from trainer.commands.terminal import show_progress
+    from trainer.demo.line import RATE, calibrate_on_good_cloth
+    from trainer.workflows.line_rate import in_words
+
+    click.secho(f"\n2. Setting the threshold for false alarms at no more than {RATE}", bold=True)
+    found = calibrate_on_good_cloth(model, show_progress)
+    run = in_words(found.amount, RATE.unit)
+    click.echo(f"After {run} of good cloth, a score above {found.threshold:.2f} counts as a defect.")
 
 
 def _show_line(model: Path, frames: int, url: str, scratch: Path, pictures: Path) -> None:
     from edge_runtime.events.lines import describe
     from edge_runtime.events.messages import Defect
     from edge_runtime.frames.annotate import annotate, save_png
-    from trainer.demo.line import defects_of_frame, line_frame, news_from_line, record_line
+    from trainer.demo.line import BELT, FRAME_MM, defects_of_frame, line_frame, news_from_line, record_line
 
-    click.secho(f"\n2. Inspecting {frames} new frames. A subscriber to the broker at {url} receives:", bold=True)
+    length = f"{frames * FRAME_MM / 1000:,.1f} m"
+    click.secho(f"\n3. Inspecting {length} of new cloth. The station publishes each defect over MQTT:", bold=True)
     alerted = set()
-    received = news_from_line(model, record_line(scratch / "line", frames), url, scratch / "station", "loom")
+    received = news_from_line(model, record_line(scratch / "line", frames), url, scratch / "station", "loom", BELT)
     for alert in (news for news in received if isinstance(news, Defect)):
         click.echo(describe(alert.model_copy(update={"image": None})))
         save_png(annotate(line_frame(alert.frame), alert), pictures / f"frame-{alert.frame:06}.png")
         alerted.add(alert.frame)
     defective = set(filter(defects_of_frame, range(frames)))
-    click.echo(
-        f"\nCaught {len(alerted & defective)} of {len(defective)} defects, with {len(alerted - defective)} false "
-        f"alarms in {frames - len(defective)} good frames." + f" Annotated frames are in {pictures}." * bool(alerted)
-    )
+    caught, false_alarms = len(alerted & defective), len(alerted - defective)
+    click.secho(f"\nDefects caught: {caught} of {len(defective)}. False alarms: {false_alarms} in {length}.", bold=True)
+    if alerted:
+        click.echo(f"The folder {pictures} has a picture of each.")
 
 
 def _sort_lumps(frames: int, folder: Path) -> None:
@@ -69,20 +99,22 @@ def _sort_lumps(frames: int, folder: Path) -> None:
     from edge_runtime.events.state import Stats
     from edge_runtime.frames.annotate import annotate, save_png
     from edge_runtime.model.inspector import Inspector
-    from trainer.commands.terminal import show_progress, show_saved
     from trainer.demo.broker import embedded_broker
     from trainer.demo.line import news_from_line
     from trainer.demo.lumps import SimulatedBelt, run_of_mine, save_training_set
-    from trainer.workflows.train import Settings, train
+    from trainer.workflows.train import Settings
 
     click.secho("1. Training on a simulated belt: the empty belt, and lumps of coal and of gangue", bold=True)
     model, (photos, empty) = folder / "lumps.onnx", save_training_set(folder / "lumps", {"coal": 30, "gangue": 30})
-    show_saved(train(photos, model, Settings(descriptor="texture", good="coal", belt=empty), show_progress), model)
+    _train(photos, model, Settings(descriptor="texture", good="coal", belt=empty))
     belt = SimulatedBelt(labels := run_of_mine(frames))
-    click.secho(f"\n2. Sorting {len(labels)} new lumps. No photo showed wood. A subscriber receives:", bold=True)
+    click.secho(
+        f"\n2. Sorting {len(labels)} new lumps. No photo showed wood. The station publishes each defect over MQTT:",
+        bold=True,
+    )
     objects, totals = [], list[str]()
     with embedded_broker() as url, tempfile.TemporaryDirectory() as scratch:
-        for news in news_from_line(model, belt.save(Path(scratch)), url, Path(scratch, "station"), "belt"):
+        for news in news_from_line(model, belt.save(Path(scratch)), url, Path(scratch, "station"), "belt", {}):
             if isinstance(news, Defect):
                 click.echo(describe(news.model_copy(update={"image": None})))
             elif isinstance(news, ObjectEvent):
@@ -93,9 +125,9 @@ def _sort_lumps(frames: int, folder: Path) -> None:
     save_png(annotate(frame, Inspector(model).inspect(frame)), picture := folder / "lumps.png")
     on_belt = ", ".join(f"{labels.count(name)} {name}" for name in dict.fromkeys(labels))
     click.echo(
-        "\n".join(["", *totals, ""])
-        + f"\nThe belt carried {on_belt}, and the station gave {len(objects)} verdicts. {picture} shows a frame.\n\n"
-        f"That belt was simulated, and real lumps are harder. Take photos like those in {photos.parent}, and run:\n\n"
+        "\n".join(["", *totals, ""]) + f"\nThe belt carried {on_belt}, and the station gave {len(objects)} verdicts.\n"
+        f"{picture} shows a frame.\n\n"
+        f"That belt was simulated, and real lumps are harder. Take photos like those in {photos.parent},\nand run:\n\n"
         "    beltsight train PHOTOS --belt EMPTY --good coal -o model.onnx"
     )
 
