@@ -1,9 +1,9 @@
 """The console's speed, on made-up events and simulated cloth: `python -m tests.benchmarks.console`.
 
-The console runs as the real command. It shares the machine with Mosquitto and with this program.
+Every page, export and job is timed on small records and on large ones. The console runs as the real command. It shares
+the machine with Mosquitto and with this program.
 """
 
-import itertools
 import statistics
 import tempfile
 import time
@@ -12,97 +12,116 @@ from datetime import timedelta
 from pathlib import Path
 
 import click
+import cv2
 
-from edge_runtime.events.picture import picture_of
 from edge_runtime.mqtt.subscriber import Subscriber
 from edge_runtime.updates.keys import generate_keys
+from tests.benchmarks.console_records import BATCH, LONG_ROLL, PICTURE, USUAL_ROLL, Size, fill, roll
 from tests.benchmarks.tables import print_table
 from tests.support.browser import chromium, watched_page
 from tests.support.mosquitto import Mosquitto
 from tests.support.servers import free_port, wait_until
 from tests.support.stations import HandFedCamera, command, running, station_config
-from tests.trainer.console.rig import Client, Script, record
-from trainer.console.learning.reviews import Review, review_event
-from trainer.console.records.database import Database
+from tests.trainer.console.rig import Client, Script, video_of
+from trainer.console.records.database import Database, now_ms
+from trainer.console.records.pruning import prune_some
 from trainer.demo.cloth import save_cloth_photos, simulate_cloth
 from trainer.demo.line import TRAINING_PHOTOS
 from trainer.demo.mill import chalked_cloth
 from trainer.workflows.train import Settings, train
 
-STATIONS = 10
-ROLL_DEFECTS = 1000
-LONG_ROLL_DEFECTS = 100_000
-REVIEWS = 1000
+SMALL = 2000
 REPEATS = 7
-LABELS = ("hole", "stain", "broken yarn", "stain")
-PICTURE = dict(zip(("picture", "picture_box"), picture_of(simulate_cloth(0)[0][:144, :144], []), strict=True))
-
-
-def roll(script, name, count, labels=LABELS, **more):
-    regions = [[{"box": (48, 48, 48, 48), "label": label, "score": 9.5}] for label in labels]
-    defects = (
-        {"along_mm": 700 * number, "labels": [found[0]["label"]], "regions": found, **more}
-        for number, found in zip(range(count), itertools.cycle(regions))
-    )
-    return script.whole_roll(*defects, name=name, gaps=[{"from_mm": 0, "to_mm": 900}], length_mm=700 * count)
-
-
-def fill(folder, events):
-    """Store `events` defects as the console does. The last station never sees a stain, so that filters must search."""
-    scripts = [Script(f"loom-{number}") for number in range(STATIONS)]
-    with closing(Database(folder)) as database:
-        record(database, roll(scripts[0], "long", LONG_ROLL_DEFECTS))
-        for number in range((events - LONG_ROLL_DEFECTS) // ROLL_DEFECTS):
-            script = scripts[number % STATIONS]
-            labels = ["hole"] if script is scripts[-1] else LABELS
-            record(database, roll(script, f"R-{number}", ROLL_DEFECTS, labels))
-        with database.writing() as db:
-            rows = db.execute("SELECT row FROM events WHERE kind = 'defect' AND roll = 2 LIMIT ?", [REVIEWS]).fetchall()
-            for (row,) in rows:
-                review_event(db, row, Review(action="confirm"), None)
-    return scripts[1].time
-
-
-def view_times(console, end):
-    middle = {"since": (end - timedelta(hours=3)).isoformat(), "until": (end - timedelta(hours=2)).isoformat()}
-    views = {
-        "Stations and alarms": ("live", {}),
-        "Feed": ("events", {}),
-        "Feed, the oldest page": ("events", {"after": 60}),
-        "Feed, one station": ("events", {"station": "loom-3"}),
-        "Feed, one class in one hour": ("events", {"label": "hole", **middle}),
-        "Feed, the commonest class on a station that never had it": ("events", {"label": "stain", "station": "loom-9"}),
-        "Feed, not inspected": ("events", {"kind": "gap"}),
-        "Review queue": ("events", {"review": "open"}),
-        "Reviewed events": ("events", {"review": "confirmed"}),
-        "Teaching panel": ("models", {}),
-        "List of rolls": ("rolls", {}),
-        f"Report on a roll with {ROLL_DEFECTS:,} defects": ("rolls/2", {}),
-        f"Report on a roll with {LONG_ROLL_DEFECTS:,} defects": ("rolls/1", {}),
-    }
-    for title, (path, params) in views.items():
-        times = [console.get(path, params=params).raise_for_status().elapsed.total_seconds() for _ in range(REPEATS)]
-        yield title, f"{1000 * statistics.median(times):.0f} ms (slowest {1000 * max(times):.0f} ms)"
-
-
-def opening_time(console):
-    """From following the link until the report is painted."""
-    opening = """async () => {
-        const started = performance.now();
-        const frame = () => new Promise(requestAnimationFrame);
-        location.hash = "#roll?row=1";
-        while (!document.querySelector(".map")) await frame();
+PAGES = {
+    "Live": ("live", ".feed .event"),
+    "Not inspected": ("live?kind=gap", ".gap"),
+    "Review and teach": ("review", ".verdicts"),
+    "List of rolls": ("rolls", ".rolls table"),
+    "Report on a roll of 1,000 defects": (f"roll?row={USUAL_ROLL}", ".map"),
+    "Report on the longest roll": (f"roll?row={LONG_ROLL}", ".map"),
+    "Report on the batch": (f"roll?row={BATCH}", ".verdict"),
+    "False alarms and threshold": ("threshold?station=loom-0&camera=top", ".rates b"),
+    "List of products": ("setup", ".rolls table"),
+    "Set-up of a product": ("setup?row=1", ".items .event"),
+}
+"""Each with its address, and an element that is there once its records are."""
+OPENING = """async ([address, selector]) => {
+    const started = performance.now();
+    const frame = () => new Promise(requestAnimationFrame);
+    location.hash = address;
+    while (!document.querySelector(selector)) {
+        if (performance.now() - started > 60000) throw new Error(`${address} never showed ${selector}`);
         await frame();
-        return performance.now() - started;
-    }"""
-    times = []
+    }
+    await frame();
+    return (performance.now() - started) / 1000;
+}"""
+
+
+def in_words(seconds):
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{1000 * seconds:.0f} ms"
+
+
+def timed(work, *arguments, **options):
+    started_s = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - started_s
+
+
+def page_times(console):
+    """From following a link until the page is painted."""
     with chromium() as browser, watched_page(browser) as page:
-        for _ in range(REPEATS):
-            page.goto(f"{console.url}/#rolls")
-            page.wait_for_selector(".rolls table")
-            times.append(page.evaluate(opening))
-    title = "The same report, until Chromium has drawn it"
-    return title, f"{statistics.median(times):.0f} ms (slowest {max(times):.0f} ms)"
+        for title, (address, selector) in PAGES.items():
+            times = []
+            for _ in range(REPEATS):
+                page.goto(f"{console.url}/#roll?row=0")
+                page.wait_for_selector("main .empty")
+                times.append(page.evaluate(OPENING, [address, selector]))
+            yield f"Page: {title}", in_words(statistics.median(times))
+
+
+def request_times(console, end):
+    def download(path, **params):
+        with console.stream("GET", path, params=params) as response:
+            return sum(map(len, response.raise_for_status().iter_bytes()))
+
+    hour = {"since": (end - timedelta(hours=1)).isoformat(), "until": end.isoformat()}
+    filters = {
+        "the oldest page": {"after": 60},
+        "one station": {"station": "loom-1"},
+        "one class in one hour": {"label": "hole", **hour},
+        "the commonest class on a station that never had it": {"label": "stain", "station": "loom-9"},
+        "reviewed events": {"review": "confirmed"},
+    }
+    for title, params in filters.items():
+        yield f"Feed: {title}", in_words(statistics.median(timed(download, "events", **params) for _ in range(REPEATS)))
+    yield "Export: CSV of the longest roll", in_words(timed(download, "events.csv", roll=LONG_ROLL))
+    yield "Export: CSV of all defects", in_words(timed(download, "events.csv"))
+    yield "Export: reviewed images", in_words(timed(download, "reviewed.zip"))
+    for title, row in {"the longest roll": LONG_ROLL, "the batch": BATCH}.items():
+        event = console.read("events", roll=row, limit=1)[0]["row"]
+        actions = ["dismiss", "undo"] * (REPEATS // 2)
+        times = [timed(console.tell, f"events/{event}/review", action=action) for action in actions]
+        yield f"One review in {title}", in_words(statistics.median(times))
+
+
+def set_up_times(console, folder, photos, descriptor):
+    """Half of the photos come singly, and half from a video."""
+
+    def upload(kind, files, **params):
+        for name, content in files.items():
+            headers = {"Content-Type": "application/octet-stream"}
+            path = f"products/1/{kind}"
+            console.put(path, params={"name": name, **params}, content=content, headers=headers).raise_for_status()
+
+    console.tell("products", name="twill", descriptor=descriptor)
+    half = photos // 2
+    files = {f"{seed}.png": cv2.imencode(".png", simulate_cloth(seed)[0])[1].tobytes() for seed in range(half)}
+    yield "Set-up: uploading half of the photos", in_words(timed(upload, "photos", files))
+    video = {"run.avi": video_of(folder, range(half, photos))}
+    yield "Set-up: uploading the other half as a video", in_words(timed(upload, "videos", video, frames=half))
+    yield "Set-up: sorting", in_words(timed(console.tell, "products/1/sort"))
+    yield "Set-up: training", in_words(timed(console.tell, "products/1/train"))
 
 
 def storing_rate(broker, process_console, messages, count, stored):
@@ -134,8 +153,8 @@ def storing_rates(broker, process_console, count):
     yield "Counting loose objects", storing_rate(broker, process_console, objects, count, objects_counted)
 
 
-def review_to_running(console, camera):
-    """From the last review until the station says that it runs the new model."""
+def change_times(console, camera):
+    """Each is timed until the station says that it runs the new model."""
     for seed in range(3):
         camera.show(chalked_cloth(seed))
     events = console.wait_for_events(3, station="line")
@@ -145,18 +164,31 @@ def review_to_running(console, camera):
     model = console.tell("teach", model=events[0]["model"])["model"]
     (outcome,) = console.tell("push", parent=events[0]["model"], model=model)
     assert outcome["accepted"], outcome
-    return f"{time.perf_counter() - started_s:.1f} s"
+    yield "From the last review to the new model running", in_words(time.perf_counter() - started_s)
+    wait_until(lambda: model in [each["model"] for each in console.read("models")])
+    change = {"station": "line", "camera": "top", "model": model, "threshold": 5}
+    yield "From a new threshold to its model running", in_words(timed(console.tell, "threshold", **change))
 
 
-@click.command()
-@click.option("--events", type=click.IntRange(LONG_ROLL_DEFECTS + ROLL_DEFECTS), default=1_000_000)
-@click.option("--burst", type=click.IntRange(10_000), default=30_000, help="How many events time the storing.")
-@click.option("--descriptor", default="texture", help="Of the model that is taught.")
-def main(events, burst, descriptor):
+def prune_objects(folder):
+    with closing(Database(folder)) as database:
+        while prune_some(database, 90, 1, now_ms()):
+            pass
+
+
+def measure(size, burst, model, descriptor):
+    """Each figure by its title."""
     with tempfile.TemporaryDirectory() as scratch, Mosquitto(folder := Path(scratch)) as broker:
-        end = fill(folder / "console", events)
-        model, key, port = folder / "cloth.onnx", folder / "bench.key", free_port()
-        train(save_cloth_photos(folder / "photos", TRAINING_PHOTOS), model, Settings(descriptor=descriptor))
+        end = fill(folder / "console", size)
+        rows = {
+            "Defects stored": f"{size.defects:,}",
+            "Of those, in the longest roll": f"{size.long_roll:,}",
+            "Of those, loose objects in one batch": f"{size.batch:,}",
+            "Of those, reviewed": f"{size.reviews:,}",
+            "Photos in set-up": f"{size.photos:,}",
+            "The records' file": f"{(folder / 'console/console.sqlite').stat().st_size / 1e6:,.0f} MB",
+        }
+        key, port = folder / "bench.key", free_port()
         updates = {"public_keys": [generate_keys(key)]}
         options = ["--broker", broker.url, "--port", port, "--state-dir", folder / "console", "--key", key]
 
@@ -166,17 +198,33 @@ def main(events, burst, descriptor):
                 command(folder, "console", *options, "--models", model, name="console", port=port),
                 Client(f"http://127.0.0.1:{port}") as client,
             ):
+                client.timeout = None
                 yield client
 
         camera = HandFedCamera()
         config = station_config(folder, broker.url, {"model": model, "silence_s": 3600}, updates=updates, monitoring={})
         with process_console() as console, running(config, top=camera):
-            wait_until(lambda: console.read("models"))
-            rows = [*view_times(console, end), opening_time(console)]
-            title = f"Last review to new model running (`{descriptor}`, {sum(TRAINING_PHOTOS.values())} photos)"
-            rows.append((title, review_to_running(console, camera)))
-        rows += storing_rates(broker, process_console, burst)
-    print_table([f"With {events:,} stored events", "Result"], rows)
+            console.wait_for_station()
+            rows |= set_up_times(console, folder, size.photos, descriptor)
+            rows |= page_times(console)
+            rows |= request_times(console, end)
+            rows |= change_times(console, camera)
+        rows |= storing_rates(broker, process_console, burst)
+        return rows | {"Pruning all of the batch's objects": in_words(timed(prune_objects, folder / "console"))}
+
+
+@click.command()
+@click.option(
+    "--events", type=click.IntRange(SMALL), default=1_000_000, help="How many defects the large records have."
+)
+@click.option("--burst", type=click.IntRange(10_000), default=30_000, help="How many events time the storing.")
+@click.option("--descriptor", default="texture", help="Of the models that are trained and taught.")
+def main(events, burst, descriptor):
+    with tempfile.TemporaryDirectory() as scratch:
+        photos, model = save_cloth_photos(Path(scratch, "photos"), TRAINING_PHOTOS), Path(scratch, "cloth.onnx")
+        train(photos, model, Settings(descriptor=descriptor))
+        small, large = (measure(Size.of(count), burst, model, descriptor) for count in (SMALL, events))
+    print_table(["", "Small records", "Large records"], ([title, small[title], large[title]] for title in small))
 
 
 if __name__ == "__main__":
