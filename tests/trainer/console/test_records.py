@@ -202,6 +202,13 @@ def test_a_class_keeps_its_number_key(database, script):
         set_class_keys(db, ["hole", "hole"])
 
 
+def test_the_csv_has_the_boxes_as_json(database, script):
+    boxes = [[1, 2, 30, 40], [5, 6, 7, 8]]
+    record(database, [script.defect(regions=[{"box": box, "label": "Löcher", "score": 9} for box in boxes])])
+    [row] = csv.DictReader("".join(events_csv(database, Export())).splitlines())
+    assert row["boxes"] == json.dumps(boxes)
+
+
 def test_the_csv_marks_utc_and_local_time(database, script):
     record(database, [script.defect()])
     [row] = csv.DictReader("".join(events_csv(database, Export(zone="Asia/Kolkata"))).splitlines())

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
+from pydantic_core import from_json
 
 from trainer.console.records.database import Database, NotFoundError, to_ms
 from trainer.console.rolls.ledger import read_roll
@@ -85,8 +86,10 @@ def read_reviews(db: sqlite3.Connection, rows: list[int]) -> list[dict[str, Any]
 
 
 def as_record(row: sqlite3.Row) -> Record:
-    """Decode a row of `events`."""
-    return dict(row) | {"labels": json.loads(row["labels"]), "message": json.loads(row["message"])}
+    """Decode a row of `events`. An export does this a million times, and pydantic's parser is the quicker one."""
+    record = dict(zip(row.keys(), row, strict=True))
+    record["labels"], record["message"] = from_json(record["labels"]), from_json(record["message"])
+    return record
 
 
 def query_for(page: Page) -> tuple[str, dict[str, Any]]:

@@ -2,10 +2,10 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -30,6 +30,7 @@ class Export(Filter, frozen=True):
     zone: str | None = None
 
 
+@lru_cache(1024)  # names of stations, cameras, rolls and classes come again in every row
 def as_text(cell: str, guard: str = "'") -> str:
     """Put `guard` wherever a spreadsheet would begin a formula."""
     return _FORMULA_START.sub(lambda start: start[0] + guard, cell)
@@ -60,6 +61,6 @@ def _fields(record: Record, zone: tzinfo | None) -> dict[str, Any]:
         "roll": message.get("roll"),
         "labels": ";".join(record["labels"]),
         "model_labels": ";".join(message.get("labels", [])),
-        "boxes": json.dumps([region["box"] for region in message.get("regions", [])]),
+        "boxes": str([region["box"] for region in message.get("regions", [])]),
     }
-    return message | record | derived
+    return {**message, **record, **derived}
