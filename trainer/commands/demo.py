@@ -37,11 +37,11 @@ def demo(frames: int, folder: Path, console: bool, objects: bool, port: int) -> 
     click.secho(f"1. Learning the cloth from {sum(TRAINING_PHOTOS.values())} photos: {kinds}", bold=True)
     model, photos = folder / "cloth.onnx", save_cloth_photos(folder / "photos", TRAINING_PHOTOS)
     _train(photos, model, Settings(descriptor="texture"))
+    _set_threshold(model)
     with embedded_broker() as url, tempfile.TemporaryDirectory() as scratch:
         if console:
             _show_console(model, url, Path(scratch), port)
         else:
-            _set_threshold(model)
             _show_line(model, frames, url, Path(scratch), folder / "alerts")
     click.echo(
         "\nThat cloth was simulated, and real cloth is harder. To try your own, put its photos in a folder\n"
@@ -137,7 +137,7 @@ def _show_console(model: Path, broker_url: str, scratch: Path, port: int) -> Non
     from trainer.demo.mill import simulated_mill
 
     with simulated_mill(model, broker_url, scratch, port) as url:
-        click.secho(f"\n2. Two simulated looms are running. Open the console at {url}", bold=True)
+        click.secho(f"\n3. Two simulated looms are running. Open the console at {url}", bold=True)
         click.echo(
             "\n   Live              The second loom's lamp will fail for a moment.\n"
             "   Review and teach  The pink chalk crosses are false alarms. Dismiss a few, teach, and push.\n"

@@ -103,7 +103,7 @@ def add_rules(page):
     specks.get_by_label("From mm").clear()
     button(specks, "Move up").click()
     button(page, "Save").click()
-    expect(page.locator(".steps")).to_contain_text("Any classUp to 1 mmIgnore itholeAny sizeReport it")
+    expect(page.locator(".steps")).to_contain_text("Any classUp to 1 mmIgnore itholeAny sizeOnly report it")
 
 
 def test_a_web_from_a_bare_camera_to_a_caught_hole(page, bare, tmp_path):

@@ -45,7 +45,7 @@ function drawRate({ amounts, alarms, since_ms }) {
       "small",
       {},
       `Since ${dateTime(since_ms)}: ${count(alarms.real, "real defect")} and ${count(alarms.false, "false alarm")}. `,
-      alarms.open > 0 && `The higher figure takes the ${number(alarms.open)} that nobody has reviewed for false too.`,
+      alarms.open > 0 && `The higher figure also counts as false the ${number(alarms.open)} that nobody has reviewed.`,
     ),
   ];
 }

@@ -14,11 +14,12 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 
 export const percent = (share) => (share > 0 && share < 0.001 ? "under 0.1%" : `${number(100 * share, 1)}%`);
 
-export const metres = (mm) => `${number(mm / 1000, 2)} m`;
+// These have no-break spaces, so that a narrow screen keeps a number with its unit.
+export const metres = (mm) => `${number(mm / 1000, 2)}\u00a0m`;
 
-export const yards = (mm) => `${number(mm / MM_PER_YARD, 1)} yd`;
+export const yards = (mm) => `${number(mm / MM_PER_YARD, 1)}\u00a0yd`;
 
-export const size = (place) => `${number(place.length_mm)} × ${number(place.width_mm)} mm`;
+export const size = (place) => `${number(place.length_mm)}\u00a0×\u00a0${number(place.width_mm)}\u00a0mm`;
 
 /** The browser's time zone, in which the page gives every time. */
 export const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;

@@ -5,9 +5,9 @@ import { ask, el, field, options, redraw, show, table } from "../dom.js";
 
 const ACTIONS = {
   ignore: "Ignore it",
-  report: "Report it",
+  report: "Only report it",
   reject: "Report and reject it",
-  stop: "Report it, reject it and stop the line",
+  stop: "Reject it and stop the line",
 };
 const ANY_CLASS = "Any class";
 
