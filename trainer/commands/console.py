@@ -67,7 +67,7 @@ def console(
         photos_mb=photos_mb,
         keep_objects=keep_objects,
     )
-    log_to_stderr(logging.INFO)
+    log_to_stderr(logging.WARNING)  # or each request to a station would log its own connection
     gc.freeze()  # or a long roll's report would wait while the collector looks through all of scikit-learn
     with serve(config) as url:
         click.echo(f"The console is at {url} and keeps its records in {config.state_dir}. Ctrl+C stops it.")

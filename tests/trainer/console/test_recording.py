@@ -34,6 +34,7 @@ def test_the_command_keeps_each_event_once_through_a_kill(broker, publish, scrip
         assert (api.read("live")["malformed"]["count"], api.read("losses")) == (1, [])
         assert process.stop() == 0
         assert "Traceback" not in process.output
+        assert "Connected to" not in process.output  # the set-up page connects for each picture
 
 
 def test_what_could_not_be_stored_is_not_acknowledged(broker, publish, script, tmp_path, monkeypatch):
