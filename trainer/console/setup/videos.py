@@ -41,5 +41,5 @@ def save_frames(video: Path, count: int, progress: ProgressBar) -> dict[int, Pat
     paths = {number: video.with_name(f"{number}.png") for number in (step * total // count for step in range(count))}
     for number, stored in enumerate(progress(stored_frames(video), "Reading the video", total)):
         if number in paths:
-            save_png(stored.read(), paths[number])  # type: ignore[arg-type]
+            save_png(stored.read(), paths[number])
     return paths
