@@ -201,7 +201,12 @@ def test_the_console_does_all_its_work_through_the_deployed_tls_and_acl(tmp_path
     site, camera, key = Site(tmp_path), HandFedCamera(), tmp_path / "k.key"
     top = PATIENT_CAMERA | {"model": cloth_model, "mm_per_pixel": 4, "mm_per_frame": 1024}
     config = station_config(
-        tmp_path, None, top, broker=site.login("line"), updates={"public_keys": [generate_keys(key)]}
+        tmp_path,
+        None,
+        top,
+        broker=site.login("line"),
+        updates={"public_keys": [generate_keys(key)]},
+        recipes={"twill": {}},
     )
     with ExitStack() as stack:
         stack.enter_context(site.broker)
@@ -218,4 +223,7 @@ def test_the_console_does_all_its_work_through_the_deployed_tls_and_acl(tmp_path
         assert console.tell("push", parent=model, model=taught)[0]["accepted"]
         wait_until(lambda: console.read("models")[0]["model"] == taught)
         assert model in console.tell("rollback", model=taught)[0]["message"]
+        assert console.tell("recipe", station="line", recipe="twill") == {"recipe": "twill"}
+        console.tell("products", name="satin", station="line", camera="top")
+        assert '"width": 256' in console.get("products/1/picture.jpg").headers["X-Meters"]
         assert console.read("live")["problem"] is None
