@@ -24,14 +24,14 @@ from pathlib import Path
 from edge_runtime import Inspector
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.decode import read_image
-from trainer.data.reading import read_examples
+from trainer.data.reading import read_labelled
 
 cap = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + 48 * 2**20
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 messages = {}
 for path in Path(sys.argv[1]).iterdir():
     try:
-        {"frame": read_image, "model": Inspector, "labels": read_examples}[path.stem.split("-")[0]](path)
+        {"frame": read_image, "model": Inspector, "labels": read_labelled}[path.stem.split("-")[0]](path)
     except BeltsightError as error:
         messages[path.name] = str(error)
 print(json.dumps(messages))

@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from edge_runtime.frames.decode import Frame
@@ -26,9 +26,9 @@ def profile_of(frame: Frame, direction: str) -> Profile:
     height, width = frame.shape[:2]
     upright = direction in ("up", "down")
     size = (COLUMNS, min(height, ROWS)) if upright else (min(width, ROWS), COLUMNS)
-    narrow = cv2.resize(frame, (COLUMNS, height) if upright else (width, COLUMNS), interpolation=cv2.INTER_AREA)
-    grey = np.einsum("ijk->ij", narrow.reshape(*narrow.shape[:2], -1).astype(np.float32)) / frame[0, 0].size
-    small = np.asarray(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), np.float32)
+    grey = cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) if frame[0, 0].size >= 3 else frame
+    narrow = cv2.resize(grey, (COLUMNS, height) if upright else (width, COLUMNS), interpolation=cv2.INTER_AREA)
+    small = np.asarray(cv2.resize(narrow.astype(np.float32), size, interpolation=cv2.INTER_AREA), np.float32)
     small = small if upright else small.T
     small = np.ascontiguousarray(small[::-1] if direction in ("down", "right") else small)
     # Uneven light and streaks along the belt look the same at every shift, and would pass for standing still.
@@ -64,13 +64,14 @@ def _best_shift(before: Profile, after: Profile, max_rows: float, contrast: floa
     if not rows or min(np.abs(before).max(), np.abs(after).max()) < contrast:
         return None
     count = int(min(max_rows, rows * (1 - MIN_OVERLAP))) + 1
-    windows = sliding_window_view(np.append(before, np.zeros_like(before)), after.size)[:: before.shape[1]]
-    products = np.einsum("ij,j->i", windows[:count], after.ravel())  # @ would leave BLAS threads spinning
-    energy_before = np.cumsum(np.square(before).sum(axis=1)[::-1])[::-1][:count]
-    energy_after = np.cumsum(np.square(after).sum(axis=1))[::-1][:count]
+    extended = np.append(before, np.zeros_like(before))
+    windows = as_strided(extended, (count, after.size), (before[0].nbytes, before.itemsize))
+    products = np.vecdot(windows, after.ravel())  # @ would leave BLAS threads spinning
+    energy_before = np.vecdot(before, before)[::-1].cumsum()[::-1][:count]
+    energy_after = np.vecdot(after, after).cumsum()[::-1][:count]
     correlation = products / np.sqrt(energy_before * energy_after + 1e-6)
 
-    padded = np.pad(correlation, 1, constant_values=-1)
+    padded = np.concatenate([[-1], correlation, [-1]])
     peaks = np.sort(correlation[(correlation >= padded[:-2]) & (correlation >= padded[2:])])
     best, rival = peaks[-1], peaks[-2] if len(peaks) > 1 else 0
     shift = int(correlation.argmax())
@@ -84,4 +85,4 @@ def _between_rows(before: Profile, after: Profile, shift: int) -> float:
     """A whole shift refined by the picture's slope, which is one Lucas-Kanade step."""
     earlier, later = before[shift:], after[: len(after) - shift]
     slope = np.gradient(earlier + later, axis=0) / 2
-    return shift + float(np.clip(((later - earlier) * slope).sum() / (np.square(slope).sum() + 1e-6), -0.5, 0.5))
+    return shift + float(np.clip(np.vdot(later - earlier, slope) / (np.vdot(slope, slope) + 1e-6), -0.5, 0.5))

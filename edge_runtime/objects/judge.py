@@ -22,6 +22,21 @@ class Look:
     cut_out: CutOut
 
 
+def verdict_on_object(found: Inspection, info: ModelInfo, *, is_foreign: bool) -> Inspection:
+    """An object's verdict, from what the graph `found` in its picture. One that is wrong as a whole has no regions.
+
+    With no good class, an object of any taught class is good, and has its name.
+    """
+    if is_foreign:
+        return Inspection(verdict="defect", labels=[UNKNOWN], score=max(found.score, info.threshold), regions=[])
+    if found.verdict == "good" or not info.good_class:
+        return Inspection(verdict="good", labels=found.labels, score=found.score, regions=[])
+    # An object is of one kind all over, so a place that looks like no class says less than one that does.
+    labels = [label for label in found.labels if label != UNKNOWN] or [UNKNOWN]
+    is_shaped = info.objects and info.objects.shaped
+    return found.model_copy(update={"labels": labels} if is_shaped else {"labels": labels[:1], "regions": []})
+
+
 class ObjectJudge:
     """`explain` runs the model's graph. Threads may share it."""
 
@@ -31,31 +46,22 @@ class ObjectJudge:
         self._info = info
         self._explain = explain
         self._finder = Finder(self.spec.belt, self.spec.sizes, shaped=self.spec.shaped)
-        self._lowest, self._highest = np.array(self.spec.usual).T
 
     def find(self, frame: Frame) -> Scene:
         """The objects in a frame as OpenCV reads it. Raises FrameError if it cannot be searched."""
         return self._finder.find(self.spec.belt.frame.prepare(frame))
 
     def look_at(self, scene: Scene, index: int) -> Look:
-        """Judge one whole object. With no good class, an object of any taught class is good, and has its name."""
+        """Judge one whole object."""
         own, box = cut_out(scene, index, self.spec), scene.box(index)
-        found, _ = self._explain(own.pixels)
-        traits = scene.traits[index]
-        is_foreign = bool(((traits < self._lowest) | (traits > self._highest)).any())
-        if not is_foreign and (found.verdict == "good" or not self._info.good_class):
-            return Look(Inspection(verdict="good", labels=found.labels, score=found.score, regions=[]), own)
-        # An object is of one kind all over, so a place that looks like no class says less than one that does.
-        labels = [label for label in found.labels if label != UNKNOWN and not is_foreign] or [UNKNOWN]
-        labels = labels if self.spec.shaped else labels[:1]
-        score = max(found.score, self._info.threshold) if is_foreign else found.score
-        regions = [Region(box=box, label=labels[0], score=score)]
-        if self.spec.shaped and found.regions and not is_foreign:
-            into_frame = np.array([[1, 0, own.box[0]], [0, 1, own.box[1]]], float)
-            regions = [
-                each.model_copy(update={"box": box_in_frame(each.box, into_frame, box)}) for each in found.regions
-            ]
-        return Look(Inspection(verdict="defect", labels=labels, score=score, regions=regions), own)
+        is_foreign = self.spec.is_foreign(scene.traits[index])
+        found = verdict_on_object(self._explain(own.pixels)[0], self._info, is_foreign=is_foreign)
+        if found.verdict == "good":
+            return Look(found, own)
+        into_frame = np.array([[1, 0, own.box[0]], [0, 1, own.box[1]]], float)
+        regions = [each.model_copy(update={"box": box_in_frame(each.box, into_frame, box)}) for each in found.regions]
+        regions = regions or [Region(box=box, label=found.labels[0], score=found.score)]
+        return Look(found.model_copy(update={"regions": regions}), own)
 
     def passes_clearly(self, look: Look) -> bool:
         """Whether an object is good, and scores nearer to the usual good one than to the threshold."""

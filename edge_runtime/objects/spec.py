@@ -59,6 +59,10 @@ class ObjectSpec(BaseModel, frozen=True):
     usual: list[tuple[FiniteFloat, FiniteFloat]]
     """The bounds of each of a scene's `traits`. An object beyond them is foreign."""
 
+    def is_foreign(self, traits: NDArray[np.float64]) -> bool:
+        """Whether an object's size, tone or grain is far from those of all that were taught."""
+        return any(not low <= trait <= high for trait, (low, high) in zip(traits, self.usual, strict=False))
+
     def for_graph(self, picture: FrameSpec) -> "ObjectSpec":
         """With a grey frame refused, if the graph has learnt coloured objects."""
         frame = self.belt.frame.model_copy(update={"needs_colour": picture.needs_colour})

@@ -9,7 +9,7 @@ import numpy as np
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.decode import read_image
 from edge_runtime.frames.prepare import FrameSpec
-from trainer.data.reading import read_examples
+from trainer.data.reading import read_labelled
 
 IMAGE_SIZE = (25, 24)  # the 600 features of the fabric paper
 SPLIT_ATTEMPTS = 100
@@ -34,7 +34,7 @@ def load(path):
     path = Path(path)
     if path.suffix == ".npz":
         return _load_arrays(path)
-    examples = read_examples(path)
+    examples = read_labelled(path).examples
     names = sorted({label for example in examples for label in example.labels})
     multi_hot = np.array([[name in example.labels for name in names] for example in examples], int)
     y = multi_hot if multi_hot.sum(axis=1).max() > 1 else multi_hot.argmax(axis=1)

@@ -96,8 +96,3 @@ def _read_file(data: Path, purpose: Purpose) -> tuple[list[Example], list[str]]:
 
 def _mask_note(masks: set[Path]) -> list[str]:
     return [f"Masks among the photos were left out: {len(masks)}, such as {min(masks)}."] if masks else []
-
-
-def read_examples(data: Path, purpose: Purpose = "train") -> list[Example]:
-    """Like `read_labelled`, without the notes."""
-    return read_labelled(data, purpose).examples

@@ -83,7 +83,7 @@ class TrainingSummary(BaseModel, frozen=True):
             return []
         shown = 1 - 0.05 ** (1 / self.calibration_images)
         return [
-            f"{self.calibration_images} good photos are too few to back {100 * self.false_alarm_rate:g}% false alarms, "
-            f"so the threshold is an estimate: even if all pass, the rate may lie between 0% and {shown:.1%}. It takes "
-            f"{needed}. Record good product, and run `beltsight calibrate`."
+            f"To confirm a false-alarm rate of {100 * self.false_alarm_rate:g}%, you need {needed} good photos. With "
+            f"{self.calibration_images}, the threshold is an estimate: even if all pass, the rate may lie between 0% "
+            f"and {shown:.1%}. Record good product, and run `beltsight calibrate`."
         ]

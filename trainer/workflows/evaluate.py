@@ -1,6 +1,6 @@
 """`beltsight evaluate`: a model file on labelled images, through the code that the line runs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from edge_runtime.errors import BeltsightError, FrameError
 from edge_runtime.frames.files import stored_frames
 from edge_runtime.model.batch import inspect_stored
 from edge_runtime.model.inspector import Inspector
+from edge_runtime.objects.judge import verdict_on_object
 from trainer.data.duplicates import without_duplicates
 from trainer.data.example import Example, in_model_terms
 from trainer.data.known import without_known
@@ -50,23 +51,28 @@ def evaluate(model: Path, data: Path, progress: ProgressBar = silent, beside: Pa
             "The training report has the cross-validated figures for these."
         )
     distinct = without_duplicates(examples, progress, one_each=True)
-    outcomes = inspect_examples(inspector, distinct.examples, progress)
+    outcomes = inspect_examples(inspector, distinct.examples, pictures.foreign, progress)
     notes = [*known, *labelled.notes, *pictures.notes, *distinct.notes, *_untaught(inspector, examples)]
     return Evaluation(inspector, examples, outcomes, notes)
 
 
 def inspect_examples(
-    inspector: Inspector, examples: Sequence[Example], progress: ProgressBar = silent
+    inspector: Inspector, examples: Sequence[Example], foreign: Collection[Path], progress: ProgressBar = silent
 ) -> list[Outcome]:
-    """Each example's outcome. An image that cannot be inspected stops it, since a rate without it would mislead."""
+    """Each example's outcome. An image that cannot be inspected stops it, since a rate without it would mislead.
+
+    `foreign` are those of `Pictures`.
+    """
     frames = (frame for example in examples for frame in stored_frames(example.path))
     results = progress(inspect_stored(inspector, frames), "Inspecting photos", len(examples))
     outcomes = []
     for result, example in zip(results, examples, strict=True):
         if isinstance(result, FrameError):
             raise result
-        found, score = tuple(result.inspection.labels), result.inspection.score
-        outcomes.append(Outcome(image=example.name, labels=example.labels, found=found, score=score))
+        found = result.inspection
+        if inspector.info.objects:
+            found = verdict_on_object(found, inspector.info, is_foreign=example.path in foreign)
+        outcomes.append(Outcome(image=example.name, labels=example.labels, found=found.labels, score=found.score))
     return outcomes
 
 

@@ -24,6 +24,8 @@ class Pictures:
     objects: ObjectSpec | None = None
     origins: dict[Path, Path] = field(default_factory=dict)
     """The photo or video that each object was cut from."""
+    foreign: frozenset[Path] = frozenset()
+    """The objects that the model would have taken for foreign until now."""
 
     def named_by(self, paths: Sequence[Path]) -> list[Path]:
         """`paths`, with each one that holds a photo of objects replaced by the pictures of those."""
@@ -62,4 +64,7 @@ def pictures_of(
     if objects is None:
         return Pictures(*with_video_frames(examples, folder, progress))
     cut = cut_examples(examples, objects, good, folder, progress, 1 if each_once else VIEWS_OF_A_CLASS)
-    return Pictures(cut.examples, cut.notes, with_usual_traits(objects, cut.traits), cut.origins)
+    foreign = frozenset(
+        each.path for each, own in zip(cut.examples, cut.traits, strict=True) if objects.is_foreign(own)
+    )
+    return Pictures(cut.examples, cut.notes, with_usual_traits(objects, cut.traits), cut.origins, foreign)

@@ -116,7 +116,7 @@ def teach(
     check_labels(examples, classes)
     vouched = vouched_for(really_good, (example.path for example in examples if classes.good in example.labels))
     distinct = without_duplicates(examples)
-    before = dict(zip(distinct.examples, inspect_examples(old, distinct.examples), strict=True))
+    before = dict(zip(distinct.examples, inspect_examples(old, distinct.examples, pictures.foreign), strict=True))
     strays = [example for example in _strays(before, state.classes) if example.path not in vouched]
     examples = [example for example in distinct.examples if example not in strays]
 

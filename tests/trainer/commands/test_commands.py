@@ -28,7 +28,7 @@ def test_train_ends_with_what_an_engineer_needs(cloth_photos, tmp_path):
         r"Time per frame +\d",
     ):
         assert re.search(line, result.stdout)
-    assert "too few to back 1% false alarms" in result.stdout
+    assert "To confirm a false-alarm rate of 1%, you need 299 good photos" in result.stdout
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.onnx", "m.report.html", "m.state.npz"]
 
 

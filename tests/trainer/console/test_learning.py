@@ -13,7 +13,7 @@ from tests.support.servers import wait_until
 from tests.support.spot_model import spot_frame
 from tests.support.stations import HandFedCamera, running, station_config
 from tests.trainer.console.rig import PICTURE, Script, open_console
-from trainer.data.reading import read_examples
+from trainer.data.reading import read_labelled
 from trainer.demo.cloth import save_cloth_photos, simulate_cloth
 from trainer.demo.mill import chalked_cloth
 from trainer.workflows.train import Settings, train
@@ -47,12 +47,12 @@ def test_the_export_has_the_exact_pixels_under_any_name(console, belt, tmp_path)
     for row, name in zip(rows_of(console, len(names)), names, strict=True):
         review(console, row, "relabel", name)
     folder = export(console, tmp_path / "out")
-    by_label = {example.labels: example for example in read_examples(folder / "labels.csv")}
+    by_label = {example.labels: example for example in read_labelled(folder / "labels.csv").examples}
     for name, frame in zip(names, frames, strict=True):
         assert np.array_equal(read_image(by_label[(name,)].path), frame)
         assert by_label[(name,)].boxes == ((16, 16, 16, 16),)
     assert ",=1+1" not in (folder / "labels.csv").read_text("utf-8")
-    folders = {example.labels[0] for example in read_examples(folder)}
+    folders = {example.labels[0] for example in read_labelled(folder).examples}
     assert folders == {"%3Cscript%3E", "=1+1", "%2E.%2Fup", "%2Ehidden", "%4EUL", "Löcher"}
 
 
@@ -66,7 +66,7 @@ def test_a_frame_is_good_only_when_all_its_alarms_are_dismissed(console, belt, t
     assert "cannot count as good" in (folder / "left-out.csv").read_text()
     for action, labels in [("confirm", ("spot",)), ("dismiss", ("good",))]:
         review(console, second, action)
-        assert [example.labels for example in read_examples(export(console, tmp_path / action))] == [labels]
+        assert [example.labels for example in read_labelled(export(console, tmp_path / action)).examples] == [labels]
 
 
 def test_a_defect_in_the_frame_before_holds_a_dismissal_back_only_if_the_model_is_not_at_hand(console, belt, tmp_path):
@@ -75,7 +75,7 @@ def test_a_defect_in_the_frame_before_holds_a_dismissal_back_only_if_the_model_i
     review(console, rows_of(console, 2)[1], "dismiss")
     assert not list(export(console, tmp_path / "without").rglob("*.png"))
     shutil.copy(tmp_path / "model.onnx", tmp_path / "shelf")
-    assert [example.labels for example in read_examples(export(console, tmp_path / "with"))] == [("good",)]
+    assert [example.labels for example in read_labelled(export(console, tmp_path / "with")).examples] == [("good",)]
 
 
 def test_a_near_miss_can_be_named_as_a_defect(console, belt, tmp_path):
@@ -84,7 +84,9 @@ def test_a_near_miss_can_be_named_as_a_defect(console, belt, tmp_path):
     assert "Name the defect" in console.refusal(f"events/{row}/review", action="confirm")
     assert review(console, row, "relabel", "OK")["review"] == "dismissed"
     review(console, row, "relabel", "faint spot")
-    assert [example.labels for example in read_examples(export(console, tmp_path / "out"))] == [("faint spot",)]
+    assert [example.labels for example in read_labelled(export(console, tmp_path / "out")).examples] == [
+        ("faint spot",)
+    ]
 
 
 def test_a_frame_that_the_station_has_lost_is_never_replaced_by_its_preview(console, belt, publish, script, tmp_path):
@@ -110,7 +112,7 @@ def test_a_frame_waits_for_its_station_and_for_room(broker, tmp_path):
             console.wait_for_station()
             assert "--pictures-mb" in (export(console, tmp_path / "full") / "left-out.csv").read_text()
         with open_console(broker.config, tmp_path) as console:
-            assert len(read_examples(export(console, tmp_path / "room"))) == 1
+            assert len(read_labelled(export(console, tmp_path / "room")).examples) == 1
 
 
 def test_a_changed_review_blocks_the_push_and_a_rollback_brings_reviews_back(loom, broker, tmp_path):
@@ -173,7 +175,7 @@ def test_the_export_follows_the_filters_and_keeps_each_frames_labels_whole(conso
     publish([Script("other").defect()])
     review(console, *rows_of(console, 1, station="other"), "confirm")
     own = export(console, tmp_path / "own", station="line", label="hole")
-    assert [example.labels for example in read_examples(own / "labels.csv")] == [("hole", "stain")]
+    assert [example.labels for example in read_labelled(own / "labels.csv").examples] == [("hole", "stain")]
     assert not (own / "left-out.csv").exists()
     assert not list(export(console, tmp_path / "other", station="other").rglob("*.png"))
     assert console.get("reviewed.zip", params={"review": "dismissed"}).status_code == 409

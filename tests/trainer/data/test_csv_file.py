@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_runtime.errors import BeltsightError
-from trainer.data.reading import read_examples
+from trainer.data.reading import read_labelled
 
 CLEAN = """image,labels,group,boxes
 Öl/a.png,good,roll1,
@@ -34,7 +34,7 @@ def table(tmp_path_factory):
 
 def read(table, content):
     table.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_examples(table)
+    return read_labelled(table).examples
 
 
 def test_a_clean_table(table):
@@ -110,7 +110,7 @@ def test_what_is_ambiguous_is_named(table, content, message):
 def test_a_workbook_is_named(tmp_path):
     (tmp_path / "labels.xlsx").write_bytes(b"PK")
     with pytest.raises(BeltsightError, match=r"workbook.*CSV UTF-8"):
-        read_examples(tmp_path / "labels.xlsx")
+        read_labelled(tmp_path / "labels.xlsx")
 
 
 @seeded
@@ -129,7 +129,7 @@ def test_any_dialect_order_and_remark_give_the_same_examples(table, delimiter, q
         for each in (clean[index] for index in order):
             cells = {"image": each.path, "labels": ";".join(each.labels), "group": each.group}
             writer.writerow(cells | {"boxes": json.dumps(each.boxes), "remark": remark})
-    assert read_examples(table) == clean
+    assert read_labelled(table).examples == clean
 
 
 @seeded

@@ -6,7 +6,7 @@ import pytest
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.annotate import save_png
 from trainer.data.example import Classes, Example, check_labels, find_classes, in_model_terms
-from trainer.data.reading import read_examples, read_labelled
+from trainer.data.reading import read_labelled
 
 
 def photos(root, *names):
@@ -16,7 +16,7 @@ def photos(root, *names):
 
 
 def listed(root, purpose="train"):
-    return {str(each.path.relative_to(root)): each.labels for each in read_examples(root, purpose)}
+    return {str(each.path.relative_to(root)): each.labels for each in read_labelled(root, purpose).examples}
 
 
 def test_class_folders(tmp_path):
@@ -35,7 +35,7 @@ def test_class_folders(tmp_path):
 
 def test_a_relative_path_stays_relative(tmp_path, monkeypatch):
     monkeypatch.chdir(photos(tmp_path, "data/good/1.png"))
-    assert read_examples(Path("data"))[0].path == Path("data/good/1.png")
+    assert read_labelled(Path("data")).examples[0].path == Path("data/good/1.png")
 
 
 def test_a_video_has_the_class_of_its_folder_and_is_mentioned_if_it_has_none(tmp_path):
@@ -57,7 +57,7 @@ def test_a_video_has_the_class_of_its_folder_and_is_mentioned_if_it_has_none(tmp
 def test_data_without_labels_is_named(tmp_path, given, message):
     (photos(tmp_path, "1.png") / "empty").mkdir()
     with pytest.raises(BeltsightError, match=message):
-        read_examples(tmp_path / given)
+        read_labelled(tmp_path / given)
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_mvtec_test_photos_are_kept_out_of_training(mvtec):
 
 
 def test_mvtec_masks_become_boxes(mvtec):
-    assert [each.boxes for each in read_examples(mvtec / "test")] == [((1, 30, 3, 2), (20, 5, 8, 5)), ()]
+    assert [each.boxes for each in read_labelled(mvtec / "test").examples] == [((1, 30, 3, 2), (20, 5, 8, 5)), ()]
 
 
 def test_validation_photos_stand_in_for_a_missing_test_split(tmp_path):
@@ -87,7 +87,7 @@ def test_validation_photos_stand_in_for_a_missing_test_split(tmp_path):
 @pytest.mark.parametrize(("split", "purpose"), [("train", "evaluate"), ("test", "train")])
 def test_one_split_never_stands_in_for_the_other(tmp_path, split, purpose):
     with pytest.raises(BeltsightError, match="divided into splits, and has no"):
-        read_examples(photos(tmp_path, f"{split}/good/1.png"), purpose)
+        read_labelled(photos(tmp_path, f"{split}/good/1.png"), purpose)
 
 
 def test_lists_divide_a_set_too(tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.annotate import save_png
-from trainer.data.reading import read_examples
+from trainer.data.reading import read_labelled
 
 PHOTO = None
 GOOD, HOLE = (("good",), ()), (("hole",), ((20, 10, 40, 20),))
@@ -72,7 +72,7 @@ def read(root, files, data="."):
         else:
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [(example.labels, example.boxes) for example in read_examples(root / data)]
+    return [(example.labels, example.boxes) for example in read_labelled(root / data).examples]
 
 
 @pytest.mark.parametrize("name", LAYOUTS)

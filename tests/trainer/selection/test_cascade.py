@@ -11,7 +11,7 @@ from edge_runtime.model.metadata import SHARD
 from edge_runtime.model.session import open_session
 from tests.support.cloth import alarms, covers, new_cloth, require_weights
 from trainer.backbones import weights
-from trainer.data.reading import read_examples
+from trainer.data.reading import read_labelled
 from trainer.demo.cloth import save_cloth_photos
 from trainer.export.model_file import with_constant
 from trainer.graph import Graph
@@ -119,6 +119,6 @@ def test_a_false_alarm_is_taught_without_the_weights(default, tmp_path, monkeypa
         save_png(frame, tmp_path / "new" / "good" / f"{number}.png")
     assert alarms(default[1].inspector, stamped[4:]) == 6
     monkeypatch.delattr(weights.Checkpoint, "load")
-    inspector = teach(default[0], read_examples(tmp_path / "new"), tmp_path / "m.onnx").saved.inspector
+    inspector = teach(default[0], read_labelled(tmp_path / "new").examples, tmp_path / "m.onnx").saved.inspector
     assert alarms(inspector, stamped[4:]) <= 1
     assert alarms(inspector, [new_cloth(n, kind) for n in range(3) for kind in ("hole", "stain")]) == 6

@@ -117,6 +117,15 @@ def test_evaluate_and_calibrate_count_each_object_once(lump_model, tmp_path):
     assert names_on_mixed_belt(tmp_path / "calibrated.onnx")[1:3] == [["gangue"], ["unknown"]]
 
 
+def test_evaluate_calls_an_object_foreign_where_the_line_does(lump_model, tmp_path):
+    photos, _ = save_training_set(tmp_path, {"coal": 3, "wood": 4}, seed=5)
+    outcomes = evaluate(lump_model, photos, beside=tmp_path / "report.html").outcomes
+    assert (
+        sorted((each.labels, each.found) for each in outcomes)
+        == [(("coal",), ())] * 3 + [(("wood",), ("unknown",))] * 4
+    )
+
+
 def test_objects_with_a_shape_are_aligned_and_their_faults_placed_in_the_frame(tmp_path):
     rng = np.random.default_rng(0)
 

@@ -8,7 +8,7 @@ from edge_runtime import Inspector
 from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.annotate import save_png
 from tests.support.cloth import alarms, beltsight, new_cloth
-from trainer.data.reading import read_examples
+from trainer.data.reading import read_labelled
 from trainer.demo.cloth import save_cloth_photos
 from trainer.export.state import state_path
 from trainer.methods import ILDA
@@ -20,7 +20,7 @@ from trainer.workflows.train import Settings, train
 def examples(folder, label, frames):
     for number, frame in enumerate(frames):
         save_png(frame, folder / label / f"{number}.png")
-    return read_examples(folder)
+    return read_labelled(folder).examples
 
 
 def with_mark(number, strength):
@@ -94,7 +94,7 @@ def test_the_original_folder_with_one_more_photo_can_be_taught(cloth_model, clot
 def test_calling_every_good_photo_defective_is_refused(cloth_model, cloth_photos, tmp_path):
     shutil.copytree(cloth_photos / "good", tmp_path / "photos" / "hole")
     with pytest.raises(BeltsightError, match="too few good photos"):
-        teach(cloth_model, read_examples(tmp_path / "photos"), tmp_path / "m.onnx")
+        teach(cloth_model, read_labelled(tmp_path / "photos").examples, tmp_path / "m.onnx")
 
 
 def test_a_model_of_good_images_learns_its_first_defect(cloth_photos, tmp_path):
@@ -133,7 +133,7 @@ def test_a_bad_state_is_named(cloth_model, cloth_photos, tmp_path, spoil, messag
     model = shutil.copytree(cloth_model.parent, tmp_path / "copy") / cloth_model.name
     spoil(state_path(model))
     with pytest.raises(BeltsightError, match=rf"cloth\.state\.npz: {message}"):
-        teach(model, read_examples(cloth_photos), tmp_path / "new.onnx")
+        teach(model, read_labelled(cloth_photos).examples, tmp_path / "new.onnx")
     assert not list(tmp_path.glob("*.*"))
 
 
@@ -141,4 +141,4 @@ def test_another_models_state_is_refused(cloth_model, cloth_photos, tmp_path):
     train(cloth_photos, tmp_path / "m.onnx", Settings(descriptor="pixels"))
     shutil.copy(state_path(cloth_model), state_path(tmp_path / "m.onnx"))
     with pytest.raises(BeltsightError, match="belongs to another model"):
-        teach(tmp_path / "m.onnx", read_examples(cloth_photos), tmp_path / "new.onnx")
+        teach(tmp_path / "m.onnx", read_labelled(cloth_photos).examples, tmp_path / "new.onnx")

@@ -16,7 +16,7 @@ from edge_runtime.errors import BeltsightError
 from edge_runtime.frames.annotate import save_png
 from tests.support.cloth import alarms, beltsight, new_cloth, require_weights
 from trainer.backbones.weights import DINOV2_SMALL, MOBILENET
-from trainer.data.reading import read_examples
+from trainer.data.reading import read_labelled
 from trainer.demo.cloth import save_cloth_photos
 from trainer.export.state import state_path
 from trainer.export.summary import TrainingSummary
@@ -79,7 +79,7 @@ def test_a_photo_that_is_really_good_is_learnt_without_blinding_the_model(tmp_pa
 
 
 def test_teach_sets_strays_aside(cloth_model, tmp_path):
-    examples = read_examples(good_with_strays(tmp_path / "new", 18, 2))
+    examples = read_labelled(good_with_strays(tmp_path / "new", 18, 2)).examples
     saved = teach(cloth_model, examples, tmp_path / "m.onnx").saved
     assert [stray.path.stem for stray in saved.strays] == ["stray0", "stray1"]
     assert alarms(saved.inspector, HOLES) == 10
@@ -98,7 +98,7 @@ def test_a_threshold_set_by_hand_outlasts_teaching(cloth_model, tmp_path):
     set_threshold(cloth_model, 1.5, tmp_path / "m.onnx")
     for seed in (700, 800):
         new = save_cloth_photos(tmp_path / str(seed), {"stain": 2}, seed)
-        saved = teach(tmp_path / "m.onnx", read_examples(new), tmp_path / "m.onnx").saved
+        saved = teach(tmp_path / "m.onnx", read_labelled(new).examples, tmp_path / "m.onnx").saved
         assert ("Threshold", "1.50, set by hand") in saved.lines()
 
 
@@ -108,14 +108,14 @@ def test_a_calibrated_rate_outlasts_teaching(cloth_model, tmp_path):
     assert alarms(Inspector(cloth_model), line[40:]) >= 6
     recalibrate(cloth_model, put(tmp_path / "line", line[:40]), None, tmp_path / "m.onnx")
     new = save_cloth_photos(tmp_path / "new", {"broken yarn": 4}, 700)
-    inspector = teach(tmp_path / "m.onnx", read_examples(new), tmp_path / "m.onnx").saved.inspector
+    inspector = teach(tmp_path / "m.onnx", read_labelled(new).examples, tmp_path / "m.onnx").saved.inspector
     assert alarms(inspector, line[40:]) <= 2
     assert alarms(inspector, HOLES) == 10
 
 
 def test_one_example_of_a_class_is_not_called_learnt(cloth_model, tmp_path):
     new = put(tmp_path / "new" / "yarn", [new_cloth(0, "broken yarn")]).parent
-    taught = teach(cloth_model, read_examples(new), tmp_path / "m.onnx")
+    taught = teach(cloth_model, read_labelled(new).examples, tmp_path / "m.onnx")
     assert not taught.new[0][1].is_wholly_right(taught.classes)
     assert list(taught.needs_examples) == ["yarn"]
 
@@ -187,7 +187,7 @@ def test_a_failed_fit_is_an_error(cloth_photos, tmp_path, monkeypatch):
 @pytest.mark.parametrize("renames", range(3))
 def test_a_model_keeps_its_state_wherever_saving_stops(cloth_model, tmp_path, monkeypatch, renames):
     model = shutil.copytree(cloth_model.parent, tmp_path / "copy") / cloth_model.name
-    new = read_examples(save_cloth_photos(tmp_path / "new", {"stain": 1}, 700))
+    new = read_labelled(save_cloth_photos(tmp_path / "new", {"stain": 1}, 700)).examples
     allowed = iter(range(renames))
 
     def rename(source, target):
