@@ -101,7 +101,7 @@ class Account:
         self.picture = self.picture.of(verdict.frame.shape[1::-1], verdict.info.frame.roi)
         followed, scale = verdict.objects, self.camera.mm_per_pixel or 0
         carried = Carried(followed.stint, followed.travel_px * scale) if followed else None
-        clues = Clues(verdict.profile, self.picture.whole.length, carried, result.capture.short_mm)
+        clues = Clues(verdict.profile, self.picture.whole.length, carried, result.capture.short_mm, verdict.shifts)
         step = self.odometer.observe(self._belt_s, clues)
         inspected = self.picture.inspected.moved(step.mm)
         if not (self._begun or frontier.cause or self._outage or self._rolls.due(self._name, at_s)):

@@ -52,6 +52,8 @@ class Verdict:
     is_foreign: bool = False
     """Whether the frame is strange all over, as another product would be."""
     edges: Edges | None = None
+    shifts: dict[float, float | None] | None = None
+    """Those of the frame's preview, if it had one."""
 
     @property
     def inspections(self) -> list[Inspection]:

@@ -71,6 +71,7 @@ def infer(capture: Capture, hand: Hand, camera: CameraConfig, slot: ModelSlot, f
         marks=marks,
         is_foreign=found.is_foreign,
         edges=found.edges,
+        shifts=hand.preview.shifts if hand.preview else None,
     )
 
 

@@ -31,26 +31,21 @@ def seconds(work):
 
 
 def i3elda_rows():
-    for n_features, peer, name, goal in [
-        (3000, LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5), "scikit-learn LDA, lsqr with shrinkage", 100),
-        (
-            3000,
-            LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.5),
-            "scikit-learn LDA, eigen with shrinkage",
-            100,
-        ),
-        (50_000, LinearDiscriminantAnalysis(solver="svd"), "scikit-learn LDA, SVD", 1),
+    for n_features, peer, name in [
+        (3000, LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5), "scikit-learn LDA, lsqr with shrinkage"),
+        (3000, LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.5), "scikit-learn LDA, eigen with shrinkage"),
+        (50_000, LinearDiscriminantAnalysis(solver="svd"), "scikit-learn LDA, SVD"),
     ]:
         X, y = blobs((48, 48), n_features, separation=0.2)
         ours, theirs = (seconds(partial(model.fit, X, y)) for model in (I3ELDA(), peer))
-        yield f"I3E-LDA fit, 96 x {n_features:,}", ours, name, theirs, goal
+        yield f"I3E-LDA fit, 96 x {n_features:,}", ours, name, theirs
 
 
 def kcca_rows():
     X, y = blobs((500,) * 4, 100, separation=0.2)
     theirs = _cca_zoo_seconds(X, y)
     for form, model in ("exact", KCCA("rbf", n_landmarks=None)), ("1,024 landmarks", KCCA("rbf")):
-        yield f"KCCA fit, RBF, {form}, 2,000 x 100", seconds(partial(model.fit, X, y)), "cca-zoo KCCA", theirs, 2
+        yield f"KCCA fit, RBF, {form}, 2,000 x 100", seconds(partial(model.fit, X, y)), "cca-zoo KCCA", theirs
 
 
 def ilda_rows():
@@ -61,7 +56,7 @@ def ilda_rows():
         start = time.perf_counter()
         for row in range(5000, len(y)):
             model.partial_fit(X[row : row + 1], y[row : row + 1])
-        yield f"ILDA update, {form}, 5,000 x 500", (time.perf_counter() - start) / N_UPDATES, "our own refit", refit, 50
+        yield f"ILDA update, {form}, 5,000 x 500", (time.perf_counter() - start) / N_UPDATES, "our own refit", refit
 
 
 def _cca_zoo_seconds(X, y):
@@ -73,9 +68,9 @@ def _cca_zoo_seconds(X, y):
     return seconds(partial(Peer(n_components=y.max(), kernel=["rbf", "linear"]).fit, views))
 
 
-def _formatted(task, ours, peer, theirs, goal):
+def _formatted(task, ours, peer, theirs):
     comparison = ("not installed", "") if theirs is None else (f"{1000 * theirs:,.0f}", f"{theirs / ours:,.1f}x")
-    return task, f"{1000 * ours:,.1f}", peer, *comparison, f"{goal}x"
+    return task, f"{1000 * ours:,.1f}", peer, *comparison
 
 
 @click.command(help=__doc__)
@@ -83,7 +78,7 @@ def _formatted(task, ours, peer, theirs, goal):
 def main(threads):
     with threadpool_limits(threads):
         rows = (_formatted(*row) for table in (i3elda_rows, kcca_rows, ilda_rows) for row in table())
-        print_table(["Task", "Ours, ms", "Peer", "Peer, ms", "Speed-up", "Goal"], rows)
+        print_table(["Task", "Ours, ms", "Peer", "Peer, ms", "Speed-up"], rows)
 
 
 if __name__ == "__main__":

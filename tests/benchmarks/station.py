@@ -157,9 +157,14 @@ def rate(model, source, count):
 def overlap(model, _source, count):
     """CPU time on a simulated web whose frames overlap by 80%, for a model of simulated cloth, start-up left out."""
     width, height = Inspector(model).info.camera_size
+    yield from _overlap(model, width, height, count)
+    yield from _overlap(model, 8 * width, height, count // 4)
+
+
+def _overlap(model, width, height, count):
     step = height // 5
     web = new_cloth(0, size=(width, height + count * step))
-    belt = {"mm_per_pixel": 1, "direction": "up"}
+    belt = {"mm_per_pixel": 1, "direction": "up", "frame_size": [width, height]}
 
     def frames_per_cpu_s(**camera):
         marks_s = []
@@ -181,7 +186,8 @@ def overlap(model, _source, count):
         "an encoder": {"mm_per_frame": step},
     }.items():
         every, once = (frames_per_cpu_s(inspect_every_frame=each, **travel) for each in (True, False))
-        yield f"80% overlap, by {name}", f"{once:.0f} frames a CPU second, {once / every:.1f} times as with every frame"
+        result = f"{once:.0f} frames a CPU second, {once / every:.1f} times as with every frame"
+        yield f"80% overlap of {width} x {height}, by {name}", result
 
 
 def files(model, source, _count):
