@@ -51,7 +51,7 @@ def push(
     from edge_runtime.updates.push import drop_shadow, promote_shadow, push_model
 
     config = BrokerConfig.checked(broker_table(broker))
-    table = read_toml(settings) if settings else None
+    table = read_toml(settings, "Give --settings the path of a TOML file.") if settings else None
     if settings and not table:
         raise BeltsightError(f"{settings}: has no settings. Check that it was saved.")
     if go_live or drop:

@@ -142,13 +142,14 @@ def _check_coils(reject: RejectConfig, firsts: list[int]) -> None:
 
 def load_station_file(path: Path) -> StationConfig:
     """Read and validate a station file. Raises BeltsightError."""
-    return StationConfig.checked(read_toml(path), path)
+    table = read_toml(path, "Give the path of a station file. To run a model, give --model.")
+    return StationConfig.checked(table, path)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path, cure: str) -> dict[str, Any]:
     """The table in a file of settings. Raises BeltsightError."""
     try:
-        return tomllib.loads(read_text(path, "is too large to be a station file. To run a model, give --model."))
+        return tomllib.loads(read_text(path, cure))
     except tomllib.TOMLDecodeError as error:
         raise BeltsightError(
             f"{path}: is not valid TOML: {error}. Put text between straight quotes, write numbers with a decimal "

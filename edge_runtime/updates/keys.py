@@ -35,9 +35,10 @@ def generate_keys(private_path: Path) -> Path:
 
 def load_private_key(path: Path) -> Ed25519PrivateKey:
     """Raises BeltsightError."""
-    problem = BeltsightError(f"{path}: cannot be read as a private key. Give the .key file from `beltsight keygen`.")
+    cure = "Give the .key file from `beltsight keygen`."
+    problem = BeltsightError(f"{path}: cannot be read as a private key. {cure}")
     try:
-        key = serialization.load_pem_private_key(read_text(path).encode(), password=None)
+        key = serialization.load_pem_private_key(read_text(path, cure).encode(), password=None)
     except _UNREADABLE as error:
         raise problem from error
     if not isinstance(key, Ed25519PrivateKey):
@@ -47,9 +48,10 @@ def load_private_key(path: Path) -> Ed25519PrivateKey:
 
 def load_public_key(path: Path) -> Ed25519PublicKey:
     """Raises BeltsightError."""
-    problem = BeltsightError(f"{path}: cannot be read as a public key. Give the .pub file from `beltsight keygen`.")
+    cure = "Give the .pub file from `beltsight keygen`."
+    problem = BeltsightError(f"{path}: cannot be read as a public key. {cure}")
     try:
-        key = serialization.load_pem_public_key(read_text(path).encode())
+        key = serialization.load_pem_public_key(read_text(path, cure).encode())
     except _UNREADABLE as error:
         raise problem from error
     if not isinstance(key, Ed25519PublicKey):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from edge_runtime.config.broker import BrokerConfig
+from edge_runtime.config.text import read_text
 from edge_runtime.errors import BeltsightError
 
 MIN_TOKEN_LENGTH = 16
@@ -59,7 +60,4 @@ def default_state_dir() -> Path:
 
 def read_token(path: Path) -> str:
     """The secret in a file. Raises BeltsightError."""
-    try:
-        return path.read_text("utf-8-sig").strip()
-    except (OSError, UnicodeError):
-        raise BeltsightError(f"{path}: cannot be read as UTF-8 text. {_MAKE_TOKEN}") from None
+    return read_text(path, _MAKE_TOKEN).strip()
