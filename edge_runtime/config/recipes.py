@@ -8,9 +8,9 @@ from edge_runtime.config.camera import CameraConfig
 from edge_runtime.config.login import Login
 from edge_runtime.config.modbus import Address, ModbusConfig
 from edge_runtime.config.section import LocalPath, Section
-from edge_runtime.mqtt.topics import check_name
+from edge_runtime.mqtt.topics import check_name, composed
 
-RecipeName = Annotated[str, AfterValidator(check_name)]
+RecipeName = Annotated[str, AfterValidator(composed), AfterValidator(check_name)]
 RecipeNumber = Annotated[int, Field(ge=1, le=65535)]
 
 FIXED_KEYS = {

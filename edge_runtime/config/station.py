@@ -75,7 +75,7 @@ class StationConfig(Section):
     state_dir: LocalPath | None = None
     broker: BrokerConfig
     cameras: dict[Annotated[str, AfterValidator(check_camera_name)], CameraConfig] = Field(min_length=1)
-    recipe: str | None = None
+    recipe: RecipeName | None = None
     recipes: dict[RecipeName, RecipeConfig] = Field(default_factory=dict)
     recipe_register: RecipeRegisterConfig | None = None
     reject: RejectConfig | None = None

@@ -2,14 +2,16 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, PositiveFloat, model_validator
+from pydantic import AfterValidator, BaseModel, Field, PositiveFloat, model_validator
 
 from edge_runtime.events.messages import Time
 from edge_runtime.mqtt.parts import PartHeader
+from edge_runtime.mqtt.topics import composed
 
 EventId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Request = Annotated[str, Field(max_length=64)]
 """Any text of the sender's, which comes back in the `outcome` on model/state."""
+WantedRecipe = Annotated[str, Field(max_length=128), AfterValidator(composed)]
 
 
 class RollCommand(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True):
@@ -18,7 +20,7 @@ class RollCommand(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, c
     action: Literal["start", "end"]
     roll: str | None = Field(default=None, min_length=1, max_length=128)
     width_mm: PositiveFloat | None = None
-    recipe: str | None = Field(default=None, max_length=128)
+    recipe: WantedRecipe | None = None
     """For a start. If the station cannot change to it, the roll does not start."""
     request: Request = ""
 
@@ -34,7 +36,7 @@ class RollCommand(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, c
 class RecipeCommand(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     """beltsight/STATION/recipe/set."""
 
-    recipe: str = Field(max_length=128)
+    recipe: WantedRecipe
     request: Request = ""
 
 

@@ -1,5 +1,7 @@
 """Topic names, and the limit on a message's size. docs/mqtt.md describes each topic."""
 
+import unicodedata
+
 from edge_runtime.errors import BeltsightError
 
 ROOT = "beltsight"
@@ -20,6 +22,11 @@ def check_name(name: str) -> str:
             f"a name needs 1 to {MAX_NAME_LENGTH} printable characters, without / \\ + or #, and no . or $ at its start"
         )
     return name
+
+
+def composed(name: str) -> str:
+    """With each accent joined to its letter. A name that was copied from a Mac's file names has them apart."""
+    return unicodedata.normalize("NFC", name)
 
 
 def check_camera_name(name: str) -> str:

@@ -81,6 +81,16 @@ def test_a_choice_falls_between_two_frames_and_outlasts_a_restart(tmp_path, brok
         assert collector.wait_for("stats")[-1]["recipe"] == "satin"
 
 
+@pytest.mark.parametrize(("typed", "sent"), [("ko\u0308per", "k\u00f6per"), ("k\u00f6per", "ko\u0308per")])
+def test_an_accent_is_the_same_whether_joined_to_its_letter_or_not(tmp_path, broker, collector, typed, sent):
+    recipes = {name: {"model": write_model(tmp_path, "model.onnx")} for name in (typed, "satin")}
+    with running(station_config(tmp_path, broker.url, recipe=sent, recipes=recipes), top=defects_for_ever):
+        assert collector.wait_for("defect")[0]["recipe"] == "k\u00f6per"
+        choose_recipe(broker.config, "line", "satin")
+        assert choose_recipe(broker.config, "line", sent).recipe == "k\u00f6per"
+    assert RollCommand(action="start", roll="R1", recipe=sent).recipe == "k\u00f6per"
+
+
 def test_a_roll_starts_with_its_recipe_or_not_at_all(tmp_path, broker, collector):
     with running(config_of(tmp_path, broker.url), top=defects_for_ever):
         collector.wait_for("defect")
