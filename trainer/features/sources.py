@@ -27,6 +27,7 @@ class FeatureSource:
     doubtful_shares : for a source of a cascade's second stage, the least and the most of good windows that get it
     deviation_weight : how much it counts in recognising a type of defect or a harmless mark
     alarm_gain : the factor on its scorers' z, which is over 1 where nothing else would see what they do
+    shallow : whether it shows little more than contrast and colour. A model with no other source needs a wider margin.
     """
 
     name: str
@@ -42,6 +43,7 @@ class FeatureSource:
     doubtful_shares: tuple[float, float] | None = None
     deviation_weight: float = 1
     alarm_gain: float = 1
+    shallow: bool = False
 
     @property
     def second_stage(self) -> bool:
@@ -63,17 +65,19 @@ def _declare(source: FeatureSource) -> FeatureSource:
     return source
 
 
-FILTERS = _declare(FeatureSource("filters", centred=True, preferred_method="kcca"))
+FILTERS = _declare(FeatureSource("filters", centred=True, preferred_method="kcca", shallow=True))
 """The filter bank's responses. A spot may be bright or dark, which takes a kernel to learn."""
 
 HUE = _declare(
-    FeatureSource("hue", scorers=(NOVELTY,), whitened=False, locates_defects=False, weight=0, deviation_weight=0)
+    FeatureSource(
+        "hue", scorers=(NOVELTY,), whitened=False, locates_defects=False, weight=0, deviation_weight=0, shallow=True
+    )
 )
 """Each cell's own two hues, as logarithms. Among the many other features, a foreign colour would hardly count.
 On a plain product, whitening would blow the least drift of a lamp up into an alarm."""
 
 # On a network's many features a linear method does as well as a kernel, and ILDA is the quickest to fit and to teach.
-MOBILENET = _declare(FeatureSource("mobilenet", centred=True, weight=0.5))
+MOBILENET = _declare(FeatureSource("mobilenet", centred=True, weight=0.5, shallow=True))
 MOBILENET_DEEP = _declare(FeatureSource("mobilenet_deep", "block", weight=0.5))
 OWN_BACKBONE = _declare(FeatureSource("backbone", centred=True))
 
@@ -106,15 +110,19 @@ SHAPELESS_FINE = _declare(FeatureSource("shapeless_fine", weight=0.5))
 SPECKS = _declare(FeatureSource("specks", scorers=(ENVELOPE,), weight=0, alarm_gain=2.5))
 
 LEVEL = _declare(
-    FeatureSource("level", "window", scorers=(NOVELTY,), locates_defects=False, weight=0, deviation_weight=0.5)
+    FeatureSource(
+        "level", "window", scorers=(NOVELTY,), locates_defects=False, weight=0, deviation_weight=0.5, shallow=True
+    )
 )
 """The window's mean features, which the centred sources have had subtracted. It counts half in recognising a defect,
 because it varies more than its few samples show."""
 
 POOLED = _declare(
-    FeatureSource("pooled", "window", scorers=(DISCRIMINANT,), preferred_method="i3e-lda", locates_defects=False)
+    FeatureSource(
+        "pooled", "window", scorers=(DISCRIMINANT,), preferred_method="i3e-lda", locates_defects=False, shallow=True
+    )
 )
 """The mean, deviation, maximum and minimum of each centred feature over the window."""
 
-LUMP = _declare(replace(POOLED, name="lump", weight=10))
+LUMP = _declare(replace(POOLED, name="lump", weight=10, shallow=False))
 """POOLED for a loose object of no fixed shape. Its class is what it is made of, which no single cell shows as well."""

@@ -54,7 +54,8 @@ class Calibration:
         good, defective = copies & self.labels[:, 0], copies & ~self.labels[:, 0]
         cascade = fit_cascade(table, evidence, self.scorers, good, copies & self.good, defective, rate)
         scores = table.per_copy(cascade.score(table, evidence))
-        return cascade, scores, training_threshold(scores[self.good_originals(copies)], scores[defective], rate)
+        good_scores, shallow = scores[self.good_originals(copies)], all(source.shallow for source in table.features)
+        return cascade, scores, training_threshold(good_scores, scores[defective], rate, shallow)
 
     def nested_scores(self, scores: Features, threshold: float) -> Features:
         """`scores`, but judged where possible by the cascade and the threshold of the other folds.

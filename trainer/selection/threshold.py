@@ -14,6 +14,8 @@ from trainer.selection.metrics import images_needed
 TAIL_SCORES = 12
 USUAL_EXCESS = 0.7
 """By how much a high good score usually exceeds the next lower ones. Scores are standardised, so this is known."""
+SHALLOW_TAIL = 1.75
+"""Shallow features take a harmless change of batch for a defect more often than a few dozen photos show."""
 USUAL_WEIGHT = 4
 MIN_SPREAD = 0.1
 OUTLIER = 4.5
@@ -76,20 +78,24 @@ def find_threshold(good_scores: Features, false_alarm_rate: float) -> float:
     return start + length * math.log(share / false_alarm_rate)
 
 
-def training_threshold(good_scores: Features, defect_scores: Features, false_alarm_rate: float) -> float:
+def training_threshold(
+    good_scores: Features, defect_scores: Features, false_alarm_rate: float, shallow: bool = False
+) -> float:
     """The threshold from the held-out scores of training, which fusion has scaled to 0 ± 1 for good frames.
 
     The few highest of a few dozen scores are mostly of groups that their fold had nothing like, and the final model
     has. They have widened the scale already, so they set the tail only as far as there are enough to back the rate.
     Until then the tail is the usual one, and the defects move the threshold down if many lie just under it.
+    It is longer for a model that has only `shallow` features.
     """
-    usual = USUAL_EXCESS * math.log(TAIL_SHARE / false_alarm_rate) * (1 + 1 / len(good_scores))
+    excess = USUAL_EXCESS * (SHALLOW_TAIL if shallow else 1)
+    usual = excess * math.log(TAIL_SHARE / false_alarm_rate) * (1 + 1 / len(good_scores))
     shifts = np.linspace(-LEEWAY, LEEWAY, 21)
     missed = ndtr(usual + shifts - defect_scores[:, None]).sum(axis=0) / max(len(defect_scores), 1)
-    assumed = usual + float(shifts[np.argmin(missed + ALARM_COST * np.exp(-shifts / USUAL_EXCESS))])
+    assumed = usual + float(shifts[np.argmin(missed + ALARM_COST * np.exp(-shifts / excess))])
     backed = min(1, len(good_scores) / images_needed(false_alarm_rate))
     # Other batches than the photos' have a longer tail, so the photos' own gets one standard error more.
-    error = USUAL_EXCESS / math.sqrt(max(len(good_scores) * false_alarm_rate, 1))
+    error = excess / math.sqrt(max(len(good_scores) * false_alarm_rate, 1))
     return backed * (find_threshold(good_scores, false_alarm_rate) + error) + (1 - backed) * assumed
 
 

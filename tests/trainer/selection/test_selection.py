@@ -151,9 +151,11 @@ def test_defects_just_under_the_threshold_lower_it_a_little_and_others_do_not():
     assert 0.5 < none - near <= 2 * LEEWAY
 
 
-def test_with_scores_enough_the_training_threshold_is_their_own():
+@pytest.mark.parametrize("shallow", [False, True])
+def test_with_scores_enough_the_training_threshold_is_their_own(shallow):
     good = stats.expon.rvs(size=40_000, random_state=0)
-    assert training_threshold(good, np.array([2.0]), 0.01) == pytest.approx(np.quantile(good, 0.99), abs=0.05)
+    threshold = training_threshold(good, np.array([2.0]), 0.01, shallow)
+    assert threshold == pytest.approx(np.quantile(good, 0.99), abs=0.08 if shallow else 0.05)
 
 
 @pytest.mark.parametrize("strays", [0, 1, 4, 12])

@@ -102,9 +102,15 @@ def test_a_threshold_set_by_hand_outlasts_teaching(cloth_model, tmp_path):
         assert ("Threshold", "1.50, set by hand") in saved.lines()
 
 
+def test_a_model_of_shallow_features_passes_a_batch_that_is_a_little_softer(cloth_model):
+    inspector = Inspector(cloth_model)
+    assert alarms(inspector, [cv2.GaussianBlur(new_cloth(number), (0, 0), 1) for number in range(40, 80)]) <= 2
+    assert alarms(inspector, HOLES) == 10
+
+
 def test_a_calibrated_rate_outlasts_teaching(cloth_model, tmp_path):
-    """The line's camera is a little softer than the one that took the photos."""
-    line = [cv2.GaussianBlur(new_cloth(number), (0, 0), 1) for number in range(80)]
+    """The line's camera is softer than the one that took the photos."""
+    line = [cv2.GaussianBlur(new_cloth(number), (0, 0), 2) for number in range(80)]
     assert alarms(Inspector(cloth_model), line[40:]) >= 6
     recalibrate(cloth_model, put(tmp_path / "line", line[:40]), None, tmp_path / "m.onnx")
     new = save_cloth_photos(tmp_path / "new", {"broken yarn": 4}, 700)
