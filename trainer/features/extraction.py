@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,8 +16,10 @@ from trainer.features.describer import Described, Describer
 from trainer.features.table import Features, Image, Mask, Table
 
 
-def extract_features(example: Example, classes: Classes, describer: Describer, augment: bool, taught: bool) -> Table:
-    """The table of one image, with all its cells. A plain classifier needs none, and gets one empty cell a window."""
+def extract_features(
+    example: Example, classes: Classes, describer: Describer, augment: bool, taught: bool
+) -> Iterator[Table]:
+    """A table for each copy, with all its cells. A plain classifier needs none, and gets one empty cell a window."""
     pixels, cell = read_pixels(example.path, describer.frame), describer.descriptor.cell
     digest = pixel_digest(pixels)
     original = Copy(pixels, np.zeros(pixels.shape[:2], bool))
@@ -26,39 +29,43 @@ def extract_features(example: Example, classes: Classes, describer: Describer, a
     with_mirrors = not alignment.fixed_shape if alignment else bool(classes.good and cell)
     augmented = augmented_copies(original, describer.frame.roi, with_mirrors, int(digest, 16))
 
-    features, candidates, mirrored = defaultdict(list), [], []
     for copy in itertools.chain([original], augmented if augment else []):
         described = describer(copy.pixels)
-        for source, rows in described.sources.items():
-            if classes.good or source.per_window:
-                features[source].append(np.concatenate(rows))
-        cells = max(described.sources[source].shape[1] for source in features)
-        inside = np.zeros(len(described.origins) * cells, bool)
+        features = {
+            source: np.concatenate(rows)
+            for source, rows in described.sources.items()
+            if classes.good or source.per_window
+        }
+        windows, cells = len(described.origins), max(described.sources[source].shape[1] for source in features)
+        inside = np.zeros(windows * cells, bool)
         if example.boxes and described.pose is not None:
             inside = _part_cells_touching(copy.boxed, described.pose, described.grid)
         elif example.boxes and cell and cells > 1:
             inside = _cells_touching(copy.boxed, described, cell)
-        candidates.append(inside if inside.any() else ~inside)
-        mirrored.append(copy.mirrored)
-    copies, windows = len(mirrored), len(described.origins)
-    image = Image(
-        name=example.name,
-        labels=example.labels,
-        group=example.group,
-        digest=digest,
-        cells=windows * cells,
-        taught=taught,
-    )
-    return Table(
-        [image],
-        copy_image=np.zeros(copies, np.int64),
-        mirrored=np.array(mirrored),
-        window_copy=np.arange(copies).repeat(windows),
-        cell_window=np.arange(copies * windows).repeat(cells),
-        typical=np.ones(copies * windows * cells, bool),
-        candidate=np.concatenate(candidates),
-        features={source: np.concatenate(rows) for source, rows in features.items()},
-    )
+        image = Image(
+            name=example.name,
+            labels=example.labels,
+            group=example.group,
+            digest=digest,
+            cells=windows * cells,
+            taught=taught,
+        )
+        yield Table(
+            [image],
+            copy_image=np.zeros(1, np.int64),
+            mirrored=np.array([copy.mirrored]),
+            window_copy=np.zeros(windows, np.int64),
+            cell_window=np.arange(windows).repeat(cells),
+            typical=np.ones(windows * cells, bool),
+            candidate=inside if inside.any() else ~inside,
+            features=features,
+        )
+
+
+def join_copies(copies: Iterable[Table]) -> Table:
+    """The table of one image, from those of its copies."""
+    table = Table.join(list(copies))
+    return replace(table, images=table.images[:1], copy_image=np.zeros_like(table.copy_image))
 
 
 def _part_cells_touching(pixels: Mask, pose: Features, grid: tuple[int, int]) -> Mask:

@@ -7,7 +7,7 @@ a random sample that shows what the product is like.
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from trainer.backbones.grid import WINDOW_CELLS
 from trainer.data.augmentation import MIRRORS
 from trainer.data.example import Classes, Example
 from trainer.features.describer import Describer
-from trainer.features.extraction import extract_features
+from trainer.features.extraction import extract_features, join_copies
 from trainer.features.table import Mask, Table, starts_of
 from trainer.progress import ProgressBar, in_parallel, silent
 from trainer.scorers import fit_scorers
@@ -49,22 +49,25 @@ def build_table(
     total = windows * (len(examples) + len(augmented) * (1 + len(MIRRORS))) + sum(len(t.window_copy) for t in before)
     keep = int(np.clip(CELL_BUDGET // total, *KEPT_CELLS))
 
-    def describe(index: int) -> Table:
-        return extract_features(examples[index], classes, describer, index in augmented, bool(earlier))
-
+    copies = [
+        extract_features(example, classes, describer, index in augmented, bool(earlier))
+        for index, example in enumerate(examples)
+    ]
     if describer.descriptor.alignment:  # each place is compared with itself, so every cell matters
-        return Table.join([*before, *in_parallel(describe, range(len(examples)), progress, "Describing photos")])
+        return Table.join([*before, *in_parallel(join_copies, copies, progress, "Describing photos")])
     first = order[: max(2, PILOT_WINDOWS // windows)]
-    pilots = dict(zip(first, in_parallel(describe, first, silent, ""), strict=True))
+    pilot_copies = None if windows * len(first) <= PILOT_WINDOWS else 1  # all cells of a large photo take much memory
+    described = in_parallel(lambda index: list(itertools.islice(copies[index], pilot_copies)), first, silent, "")
+    pilots = dict(zip(first, described, strict=True))
     samples = [table.select(_fair_sample(table, classes)) for table in before]
-    pilot_table = Table.join([*samples, *pilots.values()])
+    pilot_table = Table.join([*samples, *map(join_copies, described)])
     has_cells = any(not source.per_window for source in pilot_table.features)
     pilot = fit_scorers(TrainingSet(pilot_table, classes, plan_for(pilot_table, "ilda"))) if has_cells else None
-    del pilot_table
+    del pilot_table, described
 
     def describe_thinly(index: int) -> Table:
-        table = pilots.pop(index, None) or describe(index)
-        return _thinned(table, pilot, keep) if pilot else table
+        own = itertools.chain(pilots.pop(index, []), copies[index])
+        return join_copies(_thinned_copies(own, pilot, keep) if pilot else own)
 
     return Table.join([*before, *in_parallel(describe_thinly, range(len(examples)), progress, "Describing photos")])
 
@@ -84,7 +87,15 @@ def _fair_sample(table: Table, classes: Classes) -> Mask:
     return np.isin(np.arange(len(order)), order[:PILOT_IMAGES])
 
 
-def _thinned(table: Table, pilot: Sequence[Scorer], keep: int) -> Table:
+def _thinned_copies(copies: Iterable[Table], pilot: Sequence[Scorer], keep: int) -> Iterator[Table]:
+    """One at a time, so that only one has all its cells in memory."""
+    rng = None
+    for copy in copies:
+        rng = rng or np.random.default_rng(int(copy.images[0].digest, 16))
+        yield _thinned(copy, pilot, keep, rng)
+
+
+def _thinned(table: Table, pilot: Sequence[Scorer], keep: int, rng: np.random.Generator) -> Table:
     """Keep of each window `keep` cells: a third at random, and those that any scorer ranks highest."""
     starts = starts_of(table.cell_window)
     cells = len(table.cell_window) // len(starts)
@@ -94,8 +105,7 @@ def _thinned(table: Table, pilot: Sequence[Scorer], keep: int) -> Table:
     if not table.candidate.all():
         scores += [np.where(table.candidate, score, -np.inf) for score in scores]
     rank = np.min([(-score.reshape(-1, cells)).argsort(axis=1).argsort(axis=1) for score in scores], axis=0)
-    lots = np.random.default_rng(int(table.images[0].digest, 16)).random(rank.shape)
-    typical = lots.argsort(axis=1) < keep // 3
+    typical = rng.random(rank.shape).argsort(axis=1) < keep // 3
     kept = (np.sort(np.where(typical, -1, rank).argsort(axis=1)[:, :keep], axis=1) + starts[:, None]).ravel()
     return replace(
         table,
