@@ -15,7 +15,7 @@ from trainer.features.alignment import ALIGNED_CELL
 from trainer.features.descriptor import Descriptor
 from trainer.features.sources import FeatureSource
 from trainer.features.windows import Results, add_windows
-from trainer.graph import Graph
+from trainer.graph import Graph, Tensor
 
 CUDA = "CUDAExecutionProvider"
 
@@ -66,12 +66,11 @@ class Describer:
 
         windows = add_windows(graph, frame, descriptor.cell, usual_size)
         numbers = windows.add_numbers(graph)
+        inputs: dict[str, Tensor] = {"frame": (np.uint8, ["height", "width", frame.channels])}
+        layout: dict[str, Tensor] = dict.fromkeys((windows.add_origins(graph, numbers), windows.size), (np.int64, None))
+        self._layout = open_session(graph.to_model(inputs, layout), descriptor.name)
         results = windows.add_loop(graph, numbers, describe)
-        content = graph.to_model(
-            {"frame": (np.uint8, ["height", "width", frame.channels])},
-            dict.fromkeys((windows.add_origins(graph, numbers), windows.size), (np.int64, None))
-            | dict.fromkeys(results, ("f", None)),
-        )
+        content = graph.to_model(inputs, layout | dict.fromkeys(results, ("f", None)))
         provider = CUDA if device == "cuda" and CUDA in ort.get_available_providers() else CPU
         self._session = open_session(content, descriptor.name, provider=provider)
         self.descriptor, self.frame, self.usual_size = descriptor, frame, usual_size
@@ -90,7 +89,9 @@ class Describer:
 
     def middle_window(self, pixels: Pixels) -> tuple[Pixels, int]:
         """The pixels of one window of a frame, and how many cells the frame's windows have in all."""
-        frame = self(pixels)
+        frame = (
+            self(pixels) if self.descriptor.alignment else self._surface({}, *self._layout.run(None, {"frame": pixels}))
+        )
         if frame.pose is not None:
             return self._around_part(pixels, frame.pose, frame.grid), frame.cells
         return self.cut_window(pixels, frame.origins[len(frame.origins) // 2], frame.grid), frame.cells
@@ -110,5 +111,10 @@ class Describer:
             pose = np.column_stack([pose[:, :2] * ALIGNED_CELL, pose[:, 2] + origins[0, ::-1]]).astype(np.float32)
             sources = dict(zip(self._sources, features, strict=True))
             return Described(sources, origins, alignment.grid, pose, bool(match < alignment.least_match))
+        return self._surface(dict(zip(self._sources, features, strict=True)), origins, size)
+
+    def _surface(
+        self, sources: dict[FeatureSource, NDArray[np.float32]], origins: NDArray[np.int64], size: NDArray[np.int64]
+    ) -> Described:
         rows, columns = (size // (self.descriptor.cell or size)).tolist()
-        return Described(dict(zip(self._sources, features, strict=True)), origins, (rows, columns))
+        return Described(sources, origins, (rows, columns))
